@@ -1,0 +1,1 @@
+"""Iterative combinatorial auctions that learn all bidders' values together."""
