@@ -1,0 +1,21 @@
+"""The mechanism: state transitions and query rules. Nothing here knows a true value."""
+
+from mtica.auction.baselines import RandomPartitions, RandomQueries
+from mtica.auction.mechanism import Economy, Mechanism, QueryBudget, QueryRule
+from mtica.auction.transitions import AuctionState, ask, fit, settle, start, tell, volunteer
+
+__all__ = [
+    "AuctionState",
+    "Economy",
+    "Mechanism",
+    "QueryBudget",
+    "QueryRule",
+    "RandomPartitions",
+    "RandomQueries",
+    "ask",
+    "fit",
+    "settle",
+    "start",
+    "tell",
+    "volunteer",
+]

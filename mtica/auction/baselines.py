@@ -1,0 +1,28 @@
+"""Query rules that learn nothing."""
+
+import numpy as np
+
+from mtica.auction.mechanism import Economy
+from mtica.auction.sampling import trim, uniform_bundles
+from mtica.market import Counts
+from mtica.settings import settings
+
+
+@settings
+class RandomQueries:
+    """Asks each bidder a uniformly random bundle."""
+
+    def __call__(self, economy: Economy, estimate: object, rng: np.random.Generator) -> Counts:
+        return uniform_bundles(economy.market, rng)
+
+
+@settings
+class RandomPartitions:
+    """Deals all lots out at random, and asks each bidder its share."""
+
+    def __call__(self, economy: Economy, estimate: object, rng: np.random.Generator) -> Counts:
+        market = economy.market
+        eligible = (market.caps > 0).T & economy.present
+        odds = eligible / np.maximum(eligible.sum(axis=1, keepdims=True), 1)
+        shares = rng.multinomial(market.catalogue.supply, odds).T
+        return trim(np.minimum(shares, market.caps), market.max_lots, rng)

@@ -1,0 +1,43 @@
+"""What a simulation needs from a value model."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from mtica.market import Floats, Market, Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Optimum:
+    """The best allocation found under the true values, and how far from proved it is.
+
+    Attributes:
+        allocation: [bidders, items].
+        welfare: Its true value.
+        bound: No allocation is worth more.
+    """
+
+    allocation: Mask
+    welfare: float
+    bound: float
+
+    @property
+    def gap(self) -> float:
+        return (self.bound - self.welfare) / self.bound if self.bound else 0.0
+
+
+class ValueModel(Protocol):
+    """One instance: a market and its bidders' true values.
+
+    A model that knows its optimum also has `optimum(solver) -> Optimum`.
+    """
+
+    @property
+    def market(self) -> Market: ...
+
+    def values(self, indicators: Mask) -> Floats:
+        """True values [bidders, k] of each bidder's own sets of items, [bidders, k, items]."""
+
+
+class Simulator(Protocol):
+    def __call__(self, seed: int) -> ValueModel:
+        """The instance of a seed."""
