@@ -6,9 +6,12 @@ from typing import ClassVar
 import numpy as np
 from scipy.sparse import coo_array, csgraph
 
+from mtica.allocation import tables
+from mtica.allocation.solver import Solver
 from mtica.errors import InputError
 from mtica.market import Catalogue, Floats, Ints, Market, Mask
 from mtica.settings import settings
+from mtica.simulation.base import Optimum
 from mtica.simulation.java_random import Stream
 from mtica.simulation.sats import Backend, SatsModel, SatsSimulator
 
@@ -37,6 +40,11 @@ _RANGES = {
     "national": ((700, 1200), (0.08, 0.22)),
 }
 _LEVELS = 3
+_GAP = 1e-4
+# Sizes of the table of values, bidders x regions x counts of lots.
+_MAX_PROVED_ENTRIES = 600_000
+_MAX_ENTRIES = 12_000_000
+_WORK_LIMITS = {"max_nodes": 500, "max_columns": 20_000}
 
 
 @settings
@@ -54,6 +62,7 @@ class Mrvm(SatsSimulator):
     """
 
     bidder_types: ClassVar = ("local", "regional", "national")
+    model_name: ClassVar = "MRVM"
 
     local: int = 3
     regional: int = 4
@@ -95,7 +104,7 @@ class Mrvm(SatsSimulator):
         market = Market.open(_catalogue(self.lots), self.bidders)
         by_count = np.outer(capacity, self.effective_lots)
         full = by_count[np.arange(len(_LOTS)), self.lots].sum()
-        return MrvmModel(self, seed, market, by_count / full, weight, share + 0.3, discount)
+        return MrvmModel(self, market, by_count / full, weight, share + 0.3, discount)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +122,28 @@ class MrvmModel(SatsModel):
     weight: Floats
     knee: Floats
     discount: Floats
+
+    def optimum(self, solver: Solver) -> Optimum | None:
+        """The efficient allocation to a gap of 1e-4, as far as the size allows.
+
+        Large instances get a limited search, whose proved gap may be wider, and huge ones None.
+        """
+        options = np.prod(self.market.catalogue.supply[::REGIONS] + 1)
+        entries = self.market.bidders * REGIONS * options
+        if entries > _MAX_ENTRIES:
+            return None
+        limits = {} if entries <= _MAX_PROVED_ENTRIES else _WORK_LIMITS
+        allocation, _, bound = tables.solve(self.table_problem(), solver, gap=_GAP, **limits)
+        return self._optimum(allocation, bound)
+
+    def table_problem(self) -> tables.TableProblem:
+        """The values, tabulated for every count of lots that a region can give."""
+        catalogue, bidders = self.market.catalogue, np.arange(self.market.bidders)
+        goods = np.arange(catalogue.goods).reshape(len(_LOTS), REGIONS).T
+        counts = np.indices(catalogue.supply[goods[0]] + 1).reshape(len(_LOTS), -1).T
+        table = self._region_values(bidders, counts[None, :, None]).swapaxes(1, 2)
+        options = np.broadcast_to(counts, (REGIONS, *counts.shape))
+        return tables.TableProblem(table.copy(), self.discount, options, goods, catalogue.supply)
 
     def _values(self, bidders: Ints, indicators: Mask) -> Floats:
         bundles = self.market.catalogue.count(indicators)
