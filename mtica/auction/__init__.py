@@ -2,12 +2,14 @@
 
 from mtica.auction.baselines import RandomPartitions, RandomQueries
 from mtica.auction.mechanism import Economy, Mechanism, QueryBudget, QueryRule
+from mtica.auction.predicted import PredictedAllocation
 from mtica.auction.transitions import AuctionState, ask, fit, settle, start, tell, volunteer
 
 __all__ = [
     "AuctionState",
     "Economy",
     "Mechanism",
+    "PredictedAllocation",
     "QueryBudget",
     "QueryRule",
     "RandomPartitions",

@@ -1,0 +1,4 @@
+# Learns nothing: each round deals all lots out at random and asks each bidder its share.
+_target_: mtica.auction.Mechanism
+rule:
+  _target_: mtica.auction.RandomPartitions

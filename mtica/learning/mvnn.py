@@ -1,0 +1,118 @@
+"""The monotone-value neural network of Weissteiner et al., with the bidder's ID injected."""
+
+from typing import Any, Literal
+
+import chex
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from flax import traverse_util
+
+from mtica.errors import InputError
+from mtica.learning.surfaces import DenseSurface
+
+Variables = dict[str, Any]
+MAX_UNITS = 1_024
+
+
+def _non_positive(key: jax.Array, shape: tuple[int, ...], dtype: Any = jnp.float32) -> jax.Array:
+    return -0.05 * jax.random.uniform(key, shape, dtype)
+
+
+def _unsaturated(key: jax.Array, shape: tuple[int, ...], dtype: Any = jnp.float32) -> jax.Array:
+    """Weights that sum to about 1, so a unit reaches 1 only with all its inputs on."""
+    return jax.random.uniform(key, shape, dtype) * 2 / shape[0]
+
+
+class MVNN(nn.Module):
+    """Maps one bidder's bundle, as shares of the supply [..., goods], to a value [...].
+
+    Weights are non-negative, biases non-positive and units bounded ReLUs, so the value is 0
+    for the empty bundle and never falls when a lot is added. `project` restores the signs.
+
+    Attributes:
+        hidden: The width of each hidden layer.
+        cutoff: Where the units saturate.
+        id_injection: `padded` is equation 4 of Maruo and Kashima: extra units with zero weights
+            and the embedding as their bias. These always output 0. `additive` acts: it adds
+            U e to the layer's sums, with U ≥ 0 common to all bidders and e ≤ 0.
+        id_size: The length of the embedding e.
+        id_layer: The hidden layer that receives it, from 1.
+    """
+
+    hidden: tuple[int, ...] = (21,)
+    cutoff: float = 1.0
+    id_injection: Literal["none", "padded", "additive"] = "none"
+    id_size: int = 4
+    id_layer: int = 1
+
+    def __post_init__(self) -> None:
+        # Configs give lists, which could not be static arguments of compiled code.
+        if not isinstance(self.hidden, list | tuple) or not self.hidden:
+            raise InputError("hidden must list the width of each hidden layer, such as [21]")
+        self.hidden = tuple(self.hidden)
+        if not all(isinstance(n, int) and 1 <= n <= MAX_UNITS for n in (*self.hidden, self.id_size)):
+            raise InputError(f"hidden and id_size must be whole numbers from 1 to {MAX_UNITS:,}")
+        if not isinstance(self.cutoff, int | float) or not 0 < self.cutoff < jnp.inf:
+            raise InputError("cutoff must be a positive number")
+        if self.id_injection not in ("none", "padded", "additive"):
+            raise InputError(f"id_injection is none, padded or additive, not {self.id_injection}")
+        if self.id_layer not in range(1, len(self.hidden) + 1):
+            raise InputError(f"id_layer must be a hidden layer, from 1 to {len(self.hidden)}")
+        super().__post_init__()
+
+    def __call__(self, shares: jax.Array) -> jax.Array:
+        kernels, biases = self.layers(shares.shape[-1])
+        units = shares
+        for kernel, bias in zip(kernels[:-1], biases, strict=True):
+            units = jnp.clip(units @ kernel + bias, 0, self.cutoff)
+        return (units @ kernels[-1])[..., 0]
+
+    @nn.compact
+    def layers(self, inputs: int) -> tuple[list[jax.Array], list[jax.Array]]:
+        """Each layer's weights and each hidden layer's biases, with the ID folded in."""
+        kernels, biases = [], []
+        for depth, width in enumerate(self.hidden, start=1):
+            kernel = self.param(f"kernel_{depth}", _unsaturated, (inputs, width))
+            bias = self.param(f"bias_{depth}", _non_positive, (width,))
+            if depth == self.id_layer and self.id_injection != "none":
+                kernel, bias = self._inject_id(kernel, bias)
+            kernels.append(kernel)
+            biases.append(bias)
+            inputs = len(bias)
+        output = self.param(f"kernel_{len(self.hidden) + 1}", _unsaturated, (inputs, 1))
+        return [*kernels, output], biases
+
+    def _inject_id(self, kernel: jax.Array, bias: jax.Array) -> tuple[jax.Array, jax.Array]:
+        embedding = self.param("embedding", _non_positive, (self.id_size,))
+        if self.id_injection == "padded":
+            return jnp.pad(kernel, ((0, 0), (0, self.id_size))), jnp.append(bias, embedding)
+        shape = self.id_size, len(bias)
+        mixing = self.variable("common", "kernel", lambda: _unsaturated(self.make_rng(), shape))
+        return kernel, bias + embedding @ mixing.value
+
+    @nn.nowrap
+    def project(self, variables: Variables) -> Variables:
+        """The nearest variables with the signs that make the network monotone."""
+
+        def signed(path: tuple[str, ...], leaf: jax.Array) -> jax.Array:
+            return jnp.maximum(leaf, 0) if path[-1].startswith("kernel") else jnp.minimum(leaf, 0)
+
+        return traverse_util.path_aware_map(signed, variables)
+
+    @nn.nowrap
+    def surface(self, variables: Variables, supply: jax.Array, scale: jax.Array) -> DenseSurface:
+        """All bidders' networks as plain layers over counts, times `scale` [bidders]."""
+
+        def layers(params: Variables) -> Any:
+            return self.apply(variables | {"params": params}, len(supply), method="layers")
+
+        (first, *rest, output), biases = jax.vmap(layers)(variables["params"])
+        chex.assert_shape(scale, output.shape[:1])
+        return DenseSurface(
+            effects=first.swapaxes(0, 1) / supply[:, None, None],
+            kernels=tuple(rest),
+            biases=tuple(biases),
+            output=output[..., 0] * scale[:, None],
+            cutoff=self.cutoff,
+        )

@@ -1,0 +1,21 @@
+"""The penalty that couples the bidders' networks."""
+
+import chex
+import jax
+import jax.numpy as jnp
+
+
+@jax.jit
+def frobenius_penalty(weights: jax.Array, membership: jax.Array) -> jax.Array:
+    """Σ_ij m_i m_j ‖W_i - W_j‖², computed in O(n) as 2 Σm · Σ_i m_i ‖W_i - mean W‖².
+
+    Args:
+        weights: One array W per bidder, [bidders, ...].
+        membership: m, [bidders]: 1 for a bidder in the economy and 0 for one outside it. Other
+            values tie a bidder more or less tightly to the rest.
+    """
+    chex.assert_shape(membership, weights.shape[:1])
+    flat = weights.reshape(len(weights), -1)
+    total = membership.sum()
+    mean = membership @ flat / jnp.where(total > 0, total, 1)
+    return 2 * total * membership @ jnp.square(flat - mean).sum(axis=1)
