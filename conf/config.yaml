@@ -1,0 +1,46 @@
+defaults:
+  - _self_
+  # Before the auction, so that an auction can choose the mechanism of its own family.
+  - mechanism: mt_mlca_f
+  - auction: mrvm_10
+  - experiment: null
+  - override hydra/launcher: joblib
+  - override hydra/hydra_logging: none
+  - override hydra/job_logging: none
+
+seed: 1
+# Null gives each config a folder of its own under runs/.
+output_dir: null
+
+queries:
+  init: 1
+  round: 1
+  max: 10
+solver: cbc
+payments: true
+noise: 0.0
+measure_rounds: true
+# Seconds after which one solve is ended and the run fails.
+time_limit: 600
+
+wandb:
+  mode: offline
+  project: mtica
+  entity: null
+  group: null
+
+hydra:
+  job:
+    name: mtica-train
+  # A run's folder is named after its config, which Hydra cannot do, so Hydra writes none.
+  output_subdir: null
+  run:
+    dir: .
+  sweep:
+    dir: ${sweep_dir:${output_dir}}
+    subdir: .
+  callbacks:
+    plan:
+      _target_: mtica.experiment.sweep.PlanSweep
+  help:
+    header: Runs one simulated auction, or with -m a sweep of them.
