@@ -23,7 +23,7 @@ CBC_PATH = pulp.PULP_CBC_CMD.pulp_cbc_path
 # The solvers' tolerances are absolute. With the largest objective coefficient at this size they
 # tell objectives apart down to about 1e-12 of it.
 _LARGEST_COEFFICIENT = 1e6
-_RESOLUTION = 1e-7
+_RESOLUTION = 1e-6
 # Relative to a row's terms; CBC prints only 8 digits.
 _FEASIBILITY_TOLERANCE = 1e-6
 
@@ -79,6 +79,17 @@ class Solution:
     bound: float
 
 
+class _Request(NamedTuple):
+    """How to solve; `step` is the least gain in the scaled objective that counts."""
+
+    gap: float
+    step: float
+    max_nodes: int | None
+    start: Floats | None
+    plain: bool
+    seconds: float
+
+
 class _Answer(NamedTuple):
     """What a solver claims; the bound is on the scaled objective."""
 
@@ -107,6 +118,7 @@ class Solver:
         gap: float = 0.0,
         max_nodes: int | None = None,
         start: Floats | None = None,
+        plain: bool = False,
     ) -> Solution:
         """Solves to a relative gap, or until the node limit.
 
@@ -115,6 +127,7 @@ class Solver:
             gap: Stop once the bound is within this fraction of the value.
             max_nodes: Stop, unproved, after this many nodes of branch and bound.
             start: A feasible point; the answer is at least as good. Ignored if infeasible.
+            plain: Only branch. Cuts and heuristics seldom repay their time after a good start.
 
         Raises:
             SolverError: If the solver hangs, fails, or ends without a feasible point.
@@ -123,9 +136,12 @@ class Solver:
             return Solution(np.zeros(0), 0.0, proved=True, bound=0.0)
         start = start if start is not None and milp.admits(start) else None
         unit = (abs(milp.objective).max() or 1.0) / _LARGEST_COEFFICIENT
+        whole = not np.where(milp.integer, milp.objective % 1, milp.objective).any()
+        step = max(_RESOLUTION, 0.9 * whole / unit)
+        request = _Request(gap, step, max_nodes, start, plain, self.time_limit)
         run = _run_cbc if self.name == "cbc" else _run_highs
         try:
-            answer = run(_to_pulp(milp, unit), gap, max_nodes, start, self.time_limit)
+            answer = run(_to_pulp(milp, unit), request)
         except (TimeoutError, subprocess.TimeoutExpired):
             raise SolverError(
                 f"{self.name} was stopped after {self.time_limit:g} s without finishing; "
@@ -178,15 +194,16 @@ def _to_pulp(milp: Milp, unit: float) -> pulp.LpProblem:
     return problem
 
 
-def _run_cbc(
-    problem: pulp.LpProblem, gap: float, max_nodes: int | None, start: Floats | None, seconds: float
-) -> _Answer:
+def _run_cbc(problem: pulp.LpProblem, request: _Request) -> _Answer:
+    gap, step, max_nodes, start, plain, seconds = request
     # PuLP writes and reads the files, but its own launcher can neither end CBC nor pass it a path
     # with a space. CBC's own, later limit ends it if this process is killed first.
     cbc = pulp.COIN_CMD(path=CBC_PATH)
-    options = f"-ratio {gap} -increment {_RESOLUTION} -timeMode elapsed -sec {2 * seconds + 1}"
+    options = f"-ratio {gap} -increment {step} -timeMode elapsed -sec {2 * seconds + 1}"
     if max_nodes is not None:
         options += f" -maxNodes {max_nodes}"
+    if plain:
+        options += " -cuts off -heuristics off -preprocess off"
     with tempfile.TemporaryDirectory(prefix="mtica-") as name:
         folder = Path(name)
         variables, *names, _ = problem.writeMPS(folder / "problem.mps", rename=True)
@@ -217,13 +234,14 @@ def _run_cbc(
     return _Answer(x, proved, 1e-3 - float(logged[1]) if logged else np.inf)
 
 
-def _run_highs(
-    problem: pulp.LpProblem, gap: float, max_nodes: int | None, start: Floats | None, seconds: float
-) -> _Answer:
+def _run_highs(problem: pulp.LpProblem, request: _Request) -> _Answer:
+    gap, step, max_nodes, start, plain, seconds = request
     # PuLP builds the model, but its own `solve` drops the start and fails at a node limit.
-    limits = {} if max_nodes is None else {"mip_max_nodes": max(max_nodes, 1)}
+    options: dict[str, float] = {"mip_heuristic_effort": 0.0} if plain else {}
+    if max_nodes is not None:
+        options["mip_max_nodes"] = max(max_nodes, 1)
     builder = pulp.HiGHS(
-        msg=False, gapRel=gap, gapAbs=_RESOLUTION, threads=1, timeLimit=seconds, **limits
+        msg=False, gapRel=gap, gapAbs=step, threads=1, timeLimit=seconds, **options
     )
     builder.createAndConfigureSolver(problem)
     builder.buildSolverModel(problem)

@@ -1,14 +1,18 @@
 """The final allocation and the VCG payments, from the reports alone."""
 
 import math
+import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+import chex
 import numpy as np
-from scipy import sparse
 
-from mtica.allocation.solver import Milp, Solver
-from mtica.errors import SolverError
-from mtica.market import Counts, Floats, Market, Mask, Reports
+from mtica.allocation.packing import Bids, best_packing
+from mtica.allocation.solver import Solver
+from mtica.market import Counts, Floats, Market, Reports
+
+_MAX_THREADS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,26 +31,44 @@ class Outcome:
 
 
 def vcg(market: Market, reports: Reports, solver: Solver, *, payments: bool = True) -> Outcome:
-    """Maximises the reported welfare, and charges each winner the loss that it causes the rest."""
-    bidder, slot = np.nonzero(reports.mask & (reports.values > 0))
-    bundles, values = reports.bundles[bidder, slot], reports.values[bidder, slot]
-    owner = sparse.csr_array(np.arange(market.bidders)[:, None] == bidder, dtype=float)
-    rows = sparse.vstack([owner, sparse.csr_array(bundles.T)])
-    limit = np.r_[np.ones(market.bidders), market.catalogue.supply]
+    """Maximises the reported welfare, and charges each winner the loss that it causes the rest.
 
-    def best(allowed: Mask) -> Mask:
-        solution = solver.maximise(Milp(values, rows, row_upper=limit, upper=1.0 * allowed))
-        if not solution.proved:
-            raise SolverError("the allocation could not be proved optimal")
-        return solution.x > 0
+    Each bidder wins one bundle that it reported above 0 and may win, or nothing.
 
-    won = best(bidder >= 0)
-    allocation, worth = np.zeros_like(market.caps), np.zeros(market.bidders)
-    allocation[bidder[won]], worth[bidder[won]] = bundles[won], values[won]
+    Raises:
+        SolverError: If the allocation or a payment cannot be proved exact.
+    """
+    bids = _bids(market, reports)
+    won = best_packing(bids, solver, start=np.zeros(len(bids.values), bool))
+    winners = bids.bidder[won]
+    allocation, values = np.zeros(market.caps.shape, np.int32), np.zeros(market.bidders)
+    allocation[winners], values[winners] = bids.bundles[won], bids.values[won]
     if not payments:
-        return Outcome(allocation, worth, None)
+        return Outcome(allocation, values, None)
+
+    def payment(winner: int) -> float:
+        others = bids.bidder != winner
+        rivals = bids.only(others)
+        without = best_packing(rivals, solver, start=won[others])
+        # Summed exactly, so that large values cancel and leave a small payment intact.
+        return math.fsum([*rivals.values[without], *-rivals.values[won[others]]])
+
     paid = np.zeros(market.bidders)
-    for winner in bidder[won]:
-        others = bidder != winner
-        paid[winner] = math.fsum([*values[best(others)], *-values[won & others]])
-    return Outcome(allocation, worth, paid.clip(0, worth))
+    with ThreadPoolExecutor(min(_MAX_THREADS, os.cpu_count() or 1)) as pool:
+        paid[winners] = list(pool.map(payment, winners))
+    return Outcome(allocation, values, paid.clip(0, values))
+
+
+def _bids(market: Market, reports: Reports) -> Bids:
+    """The reports that can win: not those whose bidder values a part of the bundle as highly."""
+    chex.assert_shape(reports.bundles, (market.bidders, None, market.catalogue.goods))
+    supply = market.catalogue.supply
+    useful = reports.mask & (reports.values > 0) & reports.bundles.any(axis=-1)
+    useful &= market.permits(reports.bundles.swapaxes(0, 1)).T
+    useful &= (reports.bundles <= supply).all(axis=-1)
+    for bundles, values, own in zip(reports.bundles, reports.values, useful, strict=True):
+        beats = own[:, None] & (values[:, None] >= values)
+        beats &= (bundles[:, None] <= bundles).all(axis=-1)
+        # Of two equal reports the first stays.
+        own &= ~(beats & (~beats.T | ~np.tri(len(own), dtype=bool))).any(axis=0)
+    return Bids(np.nonzero(useful)[0], reports.bundles[useful], reports.values[useful], supply)
