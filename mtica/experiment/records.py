@@ -26,7 +26,7 @@ def read(path: Path) -> Tree:
         record = json.loads(path.read_bytes())
         found = record["format_version"]
     except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is damaged; delete it to repeat the run") from error
+        raise InputError(f"{path} cannot be read; delete it to repeat the run") from error
     if found != FORMAT_VERSION:
         raise InputError(f"{path} has format version {found}, not {FORMAT_VERSION}")
     return record

@@ -1,0 +1,124 @@
+import json
+import os
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from mtica.experiment import cli
+
+TOY_MODULE = """
+import os
+import signal
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from mtica.auction import RandomPartitions
+from mtica.errors import SolverError
+from mtica.market import Catalogue, Market
+from mtica.simulation import Optimum
+
+
+@dataclass
+class Additive:
+    market: Market
+    weights: np.ndarray
+    slack: float
+
+    def values(self, indicators):
+        return np.einsum("bki,bi->bk", indicators, self.weights)
+
+    def optimum(self, solver):
+        best = self.weights.max(axis=0)
+        won = self.weights.argmax(axis=0) == np.arange(len(self.weights))[:, None]
+        return Optimum(won, best.sum(), best.sum() * (1 + self.slack))
+
+
+@dataclass
+class Toy:
+    slack: float
+
+    def __call__(self, seed):
+        if Path(f"fail-{seed}").exists():
+            raise RuntimeError("a bug in the user's model")
+        if Path(f"kill-{seed}").exists():
+            os.kill(os.getpid(), signal.SIGKILL)
+        Path(f"threads-{seed}").write_text(os.environ.get("PJRT_NPROC", ""))
+        catalogue = Catalogue.of_goods([4, 3, 2])
+        weights = np.random.default_rng(seed).random((3, 3))[:, catalogue.good_of_item]
+        return Additive(Market.open(catalogue, 3), weights, self.slack)
+
+
+class StuckRule:
+    def __call__(self, economy, estimate, rng):
+        if economy.round == 2:
+            raise SolverError("the solver hung")
+        return RandomPartitions()(economy, estimate, rng)
+
+
+def slow_rule():
+    Path("work-started").touch()
+    return RandomPartitions()
+"""
+# Quick settings for a user's tiny auction. A later setting replaces an earlier one.
+TOY = ("auction=toy", "mechanism=random_partitions", "queries.max=3", "wandb.mode=disabled")
+
+
+@pytest.fixture
+def workplace(tmp_path, monkeypatch):
+    """A working directory with a user's module and config folder."""
+    (tmp_path / "toy_parts.py").write_text(TOY_MODULE)
+    (tmp_path / "conf/auction").mkdir(parents=True)
+    (tmp_path / "conf/auction/toy.yaml").write_text("_target_: toy_parts.Toy\nslack: 0.0\n")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    environment = dict(os.environ)
+    yield tmp_path
+    os.environ.clear()
+    os.environ.update(environment)
+
+
+@pytest.fixture
+def command(workplace, monkeypatch, capsys):
+    """Runs a command's main function in this process, as a shell would see it."""
+
+    def run(main, *arguments):
+        monkeypatch.setattr(sys, "argv", ["command", *map(str, arguments)])
+        status = None
+        try:
+            main()
+        except SystemExit as stop:
+            status = stop.code
+        out, err = capsys.readouterr()
+        if isinstance(status, str):
+            status, err = 1, f"{err}{status}\n"
+        return SimpleNamespace(status=status or 0, out=out, err=err)
+
+    return run
+
+
+@pytest.fixture
+def train(command):
+    def run(*settings, sweep=False):
+        flags = ["-m", "hydra/launcher=basic"] if sweep else []
+        return command(cli.main, "--config-dir", "conf", *flags, *toy_settings(*settings))
+
+    return run
+
+
+@pytest.fixture
+def results():
+    """The results below a folder, by the name of their own folder."""
+
+    def read(folder="."):
+        paths = sorted(Path(folder).rglob("result.json"))
+        return {path.parent.name: json.loads(path.read_text()) for path in paths}
+
+    return read
+
+
+def toy_settings(*settings):
+    return {setting.partition("=")[0]: setting for setting in (*TOY, *settings)}.values()
