@@ -1,0 +1,3 @@
+_target_: my_values.Concave
+bidders: 4
+items: 8
