@@ -58,30 +58,35 @@ def _promising(net: Floats, held: Ints) -> Mask:
 
 
 def _deal(added: Floats, tried: Mask, options: Ints, supply: Ints) -> Ints:
-    """The best options [bidders] within one group's supply, by dynamic programming."""
-    stocked = supply > 0
+    """The best tried options [bidders] within one group's supply, by dynamic programming.
+
+    The most indifferent bidder may take any option, which costs little and uses up odd lots.
+    """
+    dealt, stocked = np.zeros(len(added), int), supply > 0
     if not stocked.any():
-        return np.zeros(len(added), int)
-    options, shape = options[:, stocked], tuple(supply[stocked] + 1)
-    size = math.prod(shape)
+        return dealt
+    shape = tuple(supply[stocked] + 1)
+    size, options = math.prod(shape), options[:, stocked]
+    taken = np.ravel_multi_index(options.T, shape, mode="clip")
+    flexible = tried.sum(axis=1).argmax()
+    tried = tried & (np.arange(len(added)) != flexible)[:, None]
     used = np.append(0, np.flatnonzero(tried.any(axis=0)))
     fits = (options[used, :, None] <= np.indices(shape).reshape(-1, size)).all(axis=1)
     # What is left of each state after each used option; the extra last state means too little.
-    taken = np.ravel_multi_index(options[used].T, shape)
-    left = np.where(fits, np.arange(size) - taken[:, None], size)
-    added, tried = added[:, used], tried[:, used]
+    left = np.where(fits, np.arange(size) - taken[used, None], size)
 
     best = np.append(np.zeros(size), -np.inf)
     steps = []
     for bidder in np.flatnonzero(tried.any(axis=1)):
-        own = np.append(0, np.flatnonzero(tried[bidder]))
+        own = np.append(0, np.flatnonzero(tried[bidder, used]))
         steps.append((bidder, own, best.copy()))
-        best[:size] = (best[left[own]] + added[bidder, own, None]).max(axis=0)
-    dealt, state = np.zeros(len(added), int), size - 1
+        best[:size] = (best[left[own]] + added[bidder, used[own], None]).max(axis=0)
+    dealt[flexible] = (best[size - 1 - taken] + added[flexible]).argmax()
+    state = size - 1 - taken[dealt[flexible]]
     for bidder, own, before in reversed(steps):
-        dealt[bidder] = own[(before[left[own, state]] + added[bidder, own]).argmax()]
-        state = left[dealt[bidder], state]
-    return used[dealt]
+        pick = own[(before[left[own, state]] + added[bidder, used[own]]).argmax()]
+        dealt[bidder], state = used[pick], left[pick, state]
+    return dealt
 
 
 def _deal_greedily(net: Floats, options: Ints, supply: Ints) -> Ints:

@@ -42,6 +42,7 @@ def solve(
     plan = np.lexsort((dual.plan_loss, dual.plans.bidder))[dual.plans.first]
     choice = improve(dual, demanded(dual, plan))
     value, bound = problem.welfare(choice), dual.bound
+    gap *= 0.999  # So that rounding cannot leave the result just outside.
     if value < (1 - gap) * bound:
         loss = dual.plan_loss[:, None, None] + dual.option_loss
         usable = problem.allowed[dual.plans.bidder]

@@ -1,15 +1,21 @@
 """Simulated bidders and their true optima. The only code that knows true values."""
 
 from mtica.simulation.base import Optimum, Simulator, ValueModel
+from mtica.simulation.gsvm import Gsvm
 from mtica.simulation.loop import Round, simulate, true_welfare
+from mtica.simulation.lsvm import Lsvm
 from mtica.simulation.mrvm import Mrvm
 from mtica.simulation.optimum import cached_optimum
+from mtica.simulation.srvm import Srvm
 
 __all__ = [
+    "Gsvm",
+    "Lsvm",
     "Mrvm",
     "Optimum",
     "Round",
     "Simulator",
+    "Srvm",
     "ValueModel",
     "cached_optimum",
     "simulate",

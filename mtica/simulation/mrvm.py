@@ -44,7 +44,7 @@ _GAP = 1e-4
 # Sizes of the table of values, bidders x regions x counts of lots.
 _MAX_PROVED_ENTRIES = 600_000
 _MAX_ENTRIES = 12_000_000
-_WORK_LIMITS = {"max_nodes": 500, "max_columns": 20_000}
+_WORK_LIMITS = {"max_nodes": 500, "max_columns": 5_000}
 
 
 @settings

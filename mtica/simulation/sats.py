@@ -1,13 +1,14 @@
 """What the four SATS simulators and their instances have in common."""
 
 import hashlib
-from abc import ABC, abstractmethod
+from abc import ABC, ABCMeta, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
 import chex
 import numpy as np
+import pydantic
 from numpy.typing import ArrayLike
 
 from mtica.allocation.solver import Solver
@@ -15,13 +16,25 @@ from mtica.errors import InputError
 from mtica.market import Floats, Ints, Market, Mask
 from mtica.simulation.base import Optimum, ValueModel
 from mtica.simulation.java_random import Stream
+from mtica.simulation.pysats_backend import PysatsModel
 
 Backend = Literal["native", "pysats"]
 Allocation = dict[int, dict[str, Any]]
 
 
-class SatsSimulator(ABC):
-    """Base of the settings of a SATS model, which has one count for each of `bidder_types`."""
+class _KeepsInputErrors(ABCMeta):
+    """Lets a constructor's InputError through, which pydantic wraps as it does any ValueError."""
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return super().__call__(*args, **kwargs)
+        except pydantic.ValidationError as error:
+            cause = error.errors()[0].get("ctx", {}).get("error")
+            raise cause if isinstance(cause, InputError) else error from None
+
+
+class SatsSimulator(metaclass=_KeepsInputErrors):
+    """Base of a SATS model's settings: a count for each of `bidder_types`, and a `backend`."""
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
     bidder_types: ClassVar[tuple[str, ...]]
@@ -55,7 +68,10 @@ class SatsSimulator(ABC):
         """The instance of a seed, computed here whatever the back end."""
 
     def __call__(self, seed: int) -> ValueModel:
-        return self.native(seed)
+        native = self.native(seed)
+        if vars(self)["backend"] == "pysats":
+            return PysatsModel.create(self.model_name, self.counts, seed, native.market)
+        return native
 
 
 @dataclass(frozen=True, eq=False)

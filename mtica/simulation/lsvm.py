@@ -1,0 +1,113 @@
+"""The local synergy value model of SATS: 18 items on a grid, worth more when they adjoin."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from mtica.allocation.solver import Solver
+from mtica.market import Catalogue, Floats, Ints, Market, Mask
+from mtica.settings import settings
+from mtica.simulation.base import Optimum
+from mtica.simulation.java_random import Stream
+from mtica.simulation.sats import Backend, SatsModel, SatsSimulator
+from mtica.simulation.subsets import ITEMS, decode, encode, pack
+
+_ROWS, _COLUMNS = 3, 6
+_HAS_LEFT = encode(np.arange(ITEMS) % _COLUMNS > 0)
+# The top of the base values' range, the greatest synergy, and the size that reaches half of it.
+_PARAMETERS = {"national": (9, 3.2, 10), "regional": (20, 1.6, 4)}
+
+
+@settings
+class Lsvm(SatsSimulator):
+    """LSVM instances by seed.
+
+    Attributes:
+        national: Bidders that want every item.
+        regional: Bidders that want the items within two steps of their centre.
+        backend: "pysats" takes the values from the real SATS.
+    """
+
+    bidder_types: ClassVar = ("national", "regional")
+    model_name: ClassVar = "LSVM"
+
+    national: int = 1
+    regional: int = 5
+    backend: Backend = "native"
+
+    def native(self, seed: int) -> "LsvmModel":
+        master = Stream(seed)
+        master.child()
+        base, factor = np.zeros((self.bidders, ITEMS)), np.zeros((self.bidders, ITEMS + 1))
+        for bidder, name in enumerate(self.type_of_bidder):
+            place, stream = master.child(), master.child()
+            centre = _COLUMNS * place.below(_ROWS) + place.below(_COLUMNS)
+            top, synergy, midpoint = _PARAMETERS[name]
+            for item in range(ITEMS) if name == "national" else _within_two_steps(centre):
+                base[bidder, item] = stream.uniform(3, top)
+            factor[bidder] = 1 + synergy / (1 + np.exp(midpoint - np.arange(ITEMS + 1)))
+        market = Market.open(Catalogue.of_goods([1] * ITEMS), self.bidders)
+        return LsvmModel(self, market, base, factor)
+
+
+@dataclass(frozen=True, eq=False)
+class LsvmModel(SatsModel):
+    """One LSVM instance.
+
+    Attributes:
+        base: [bidders, items], zero for an item of no interest.
+        factor: The factor on a connected set of wanted items, by its size, [bidders, items + 1].
+    """
+
+    base: Floats
+    factor: Floats
+
+    def _values(self, bidders: Ints, indicators: Mask) -> Floats:
+        base = self.base[bidders, None]
+        left = encode(indicators & (base > 0))
+        values = np.zeros(left.shape)
+        while left.any():
+            part = _first_component(left)
+            factor = self.factor[bidders[:, None], np.bitwise_count(part)]
+            values += factor * (decode(part) * base).sum(axis=-1)
+            left ^= part
+        return values
+
+    def optimum(self, solver: Solver) -> Optimum:
+        """The efficient allocation, exactly.
+
+        Joining connected sets never loses value, so each can go to whoever values it most.
+        """
+        codes = np.arange(1, 2**ITEMS)
+        codes = codes[_first_component(codes) == codes]
+        sets, sizes = decode(codes), np.bitwise_count(codes)
+        keenest, best = np.zeros(len(codes), int), np.zeros(len(codes))
+        for bidder, (base, factor) in enumerate(zip(self.base, self.factor, strict=True)):
+            values = factor[sizes] * (sets @ base) * (codes & encode(base == 0) == 0)
+            keenest[values > best], best = bidder, np.maximum(best, values)
+        wanted, single = best > 0, np.zeros(self.market.bidders, bool)
+        return self._optimum(pack(keenest[wanted], sets[wanted], best[wanted], single, solver))
+
+
+def _first_component(sets: Ints) -> Ints:
+    """The items of each encoded set that are connected to its lowest one."""
+    part = sets & -sets
+    while True:
+        sideways = (part << 1) & _HAS_LEFT | (part & _HAS_LEFT) >> 1
+        grown = sets & (part | sideways | part << _COLUMNS | part >> _COLUMNS)
+        if (grown == part).all():
+            return part
+        part = grown
+
+
+def _within_two_steps(centre: int) -> list[int]:
+    """In the breadth-first order in which SATS draws their values."""
+    near = _neighbours(centre)
+    return list(dict.fromkeys([centre, *near, *(far for one in near for far in _neighbours(one))]))
+
+
+def _neighbours(item: int) -> list[int]:
+    row, column = divmod(item, _COLUMNS)
+    around = (row - 1, column), (row, column + 1), (row + 1, column), (row, column - 1)
+    return [_COLUMNS * r + c for r, c in around if 0 <= r < _ROWS and 0 <= c < _COLUMNS]
