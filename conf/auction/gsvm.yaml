@@ -1,0 +1,4 @@
+_target_: mtica.simulation.Gsvm
+regional: 6
+national: 1
+backend: native

@@ -1,0 +1,4 @@
+_target_: mtica.simulation.Lsvm
+national: 1
+regional: 5
+backend: native
