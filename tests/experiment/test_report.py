@@ -98,6 +98,7 @@ def test_figure_1_plots_the_means_beside_the_published_ones(tmp_path):
         write_run(tmp_path / f"b{seed}", "mlca", seed, seed / 5, "mrvm_20", size=double)
     plots = {plot.name: plot for plot in figures.spectrum_plots(arrange(read_runs(tmp_path)[0]))}
     ours, theirs = plots["efficiency_by_bidders"].figure.axes[0].lines
+    assert plots["efficiency_by_bidders"].figure.axes[0].get_title() == "MRVM"
     assert list(ours.get_xdata()) == [10, 20]
     assert list(ours.get_ydata()) == pytest.approx([0.15, 0.3])
     assert list(theirs.get_ydata()) == [0.464, 0.444]

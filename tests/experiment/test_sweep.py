@@ -7,6 +7,7 @@ from pathlib import Path
 import jax
 import jax.extend.backend
 import joblib
+import wandb
 
 from mtica import compilation
 
@@ -70,3 +71,19 @@ def test_compiled_code_stays_in_memory_up_to_a_bound(monkeypatch):
     monkeypatch.setattr(compilation, "_MAX_PROGRAMS_IN_MEMORY", 0)
     compilation.trim_memory()
     assert len(jax.extend.backend.get_backend().live_executables()) < live
+
+
+def test_each_job_is_a_wandb_run_of_its_own_in_the_sweeps_group(train, monkeypatch):
+    started, init = [], wandb.init
+
+    def spy(**options):
+        run = init(**options)
+        started.append((run.id, run.group, run.offline))
+        return run
+
+    monkeypatch.setattr(wandb, "init", spy)
+    train("seed=1,2", "output_dir=b", "wandb.mode=offline", sweep=True)
+    ids, groups, offline = zip(*started, strict=True)
+    assert len(set(ids)) == 2
+    assert groups == ("b", "b")
+    assert all(offline)

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
-from mtica.experiment.config import Tree, differing, fingerprint
+from mtica.experiment.config import Tree, fingerprint
 from mtica.experiment.report import published
 from mtica.experiment.report.study import MECHANISMS, Study, spread
 
@@ -181,17 +181,11 @@ def _by_bidders(study: Study) -> Figure | None:
         mixed = local and local == national and 3 * regional == 4 * local
         return local + regional + national if mixed else None
 
-    return _series(study, bidders, published.SIZE[1:], "Bidders", lambda setting: "MRVM")
+    return _series(study, bidders, published.SIZE[1:], "Bidders", name="MRVM")
 
 
 def _by_budget(study: Study) -> Figure | None:
-    return _series(
-        study,
-        lambda setting: setting["queries.max"],
-        ["queries.max"],
-        "queries.max",
-        lambda setting: study.settings[setting].auction,
-    )
+    return _series(study, lambda setting: setting["queries.max"], ["queries.max"], "queries.max")
 
 
 def _series(
@@ -199,29 +193,28 @@ def _series(
     position: Callable[[Tree], int | None],
     varied: Sequence[str],
     label: str,
-    name: Callable[[str], str],
+    name: str | None = None,
 ) -> Figure | None:
     """Efficiency along the `varied` keys, in one panel for each choice of all the others."""
     settings, mechanisms = study.having("efficiency")
-    groups: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)
-    fixed = {}
+    groups: dict[str, dict[int, str]] = defaultdict(dict)
     for setting in settings:
         tree = study.settings[setting].setting
         if (x := position(tree)) is not None:
-            rest = {key: value for key, value in tree.items() if key not in varied}
-            group = name(setting), fingerprint(rest)
-            groups[group][x], fixed[group] = setting, rest
-    groups = {group: dict(sorted(line.items())) for group, line in groups.items() if len(line) > 1}
-    if not groups:
+            groups[fingerprint({key: tree[key] for key in tree.keys() - varied})][x] = setting
+    lines = [dict(sorted(line.items())) for line in groups.values() if len(line) > 1]
+    if not lines:
         return None
+    on_axis = tuple(f"{key.removeprefix('auction.')}=" for key in varied)
     titles = []
-    for group in groups:
-        keys = differing(*(fixed[other] for other in groups if other[0] == group[0]))
-        changes = (f"{key.removeprefix('auction.')}={fixed[group].get(key)}" for key in keys)
-        titles.append(", ".join([group[0], *changes]))
+    for line in lines:
+        auction, *changes = line[min(line)].split(", ")
+        titles.append(
+            ", ".join([name or auction, *(c for c in changes if not c.startswith(on_axis))])
+        )
     figure, panels = _panels(titles, label, "Efficiency", shared=True)
     dashed = None
-    for line, axes in zip(groups.values(), panels, strict=True):
+    for line, axes in zip(lines, panels, strict=True):
         papers = {x: published.efficiencies(study.settings[s].setting) for x, s in line.items()}
         for mechanism in mechanisms:
             style = _style(study, mechanism)
