@@ -107,8 +107,9 @@ def best_packing(bids: Bids, solver: Solver, start: Mask) -> Mask:
         won[kept] = solution.x > 0
 
     small = bids.values < _SMALL * bids.values.max()
+    left = bids.supply - bids.bundles[won & ~small].sum(axis=0)
     small &= bids.fit_beside(won & ~small)
-    won[small] = best_packing(bids.only(small), solver, won[small])
+    won[small] = best_packing(replace(bids.only(small), supply=left), solver, won[small])
     return won
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from mtica.allocation.packing import Bids, best_packing
 from mtica.allocation.solver import Solver
+from mtica.errors import SolverError
 from mtica.market import Counts, Floats, Market, Reports
 
 _MAX_THREADS = 4
@@ -43,6 +44,8 @@ def vcg(market: Market, reports: Reports, solver: Solver, *, payments: bool = Tr
     winners = bids.bidder[won]
     allocation, values = np.zeros(market.caps.shape, np.int32), np.zeros(market.bidders)
     allocation[winners], values[winners] = bids.bundles[won], bids.values[won]
+    if not market.is_feasible(allocation):
+        raise SolverError("the allocation found breaks the supply or a bidder's limits")
     if not payments:
         return Outcome(allocation, values, None)
 
