@@ -147,7 +147,8 @@ class Solver:
                 f"{self.name} was stopped after {self.time_limit:g} s without finishing; "
                 "raise the solver's time_limit or try the other solver"
             ) from None
-        except (OSError, subprocess.CalledProcessError) as error:
+        except (OSError, subprocess.CalledProcessError, IndexError) as error:
+            # PuLP meets an answer that was cut short with an IndexError.
             raise SolverError(f"{self.name} failed: {error}") from error
 
         points = [] if start is None else [start]

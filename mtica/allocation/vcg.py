@@ -13,8 +13,6 @@ from mtica.allocation.solver import Solver
 from mtica.errors import SolverError
 from mtica.market import Counts, Floats, Market, Reports
 
-_MAX_THREADS = 4
-
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
@@ -57,9 +55,15 @@ def vcg(market: Market, reports: Reports, solver: Solver, *, payments: bool = Tr
         return math.fsum([*rivals.values[without], *-rivals.values[won[others]]])
 
     paid = np.zeros(market.bidders)
-    with ThreadPoolExecutor(min(_MAX_THREADS, os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(_threads()) as pool:
         paid[winners] = list(pool.map(payment, winners))
     return Outcome(allocation, values, paid.clip(0, values))
+
+
+def _threads() -> int:
+    """The cores to use; launchers of parallel runs give each its share in `OMP_NUM_THREADS`."""
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    return (int(share) if share.isdigit() else os.cpu_count()) or 1
 
 
 def _bids(market: Market, reports: Reports) -> Bids:

@@ -84,7 +84,8 @@ class SatsModel(ABC):
     def values(self, indicators: Mask) -> Floats:
         """True values [bidders, k] of each bidder's own sets of items, [bidders, k, items]."""
         chex.assert_shape(indicators, (self.market.bidders, None, self.market.catalogue.items))
-        return self._values(np.arange(self.market.bidders), np.asarray(indicators, bool))
+        # The layout in memory sets the order of sums, and so their last digit.
+        return self._values(np.arange(self.market.bidders), np.ascontiguousarray(indicators, bool))
 
     @abstractmethod
     def _values(self, bidders: Ints, indicators: Mask) -> Floats:
