@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # A checksum of what was installed, and where. It is written last, so a half-made .venv has none.
 STAMP := .venv/pins.cksum
-PINS := (pwd -P; cat requirements.txt pyproject.toml) | cksum
+PINS := { pwd -P; cat requirements.txt pyproject.toml; } | cksum
 SUPPORTED := import sys; (3, 11) <= sys.version_info < (3, 14) or sys.exit("mtica needs Python \
 3.11 to 3.13, not %d.%d. Name another, as in: make PYTHON=python3.12" % sys.version_info[:2])
 
