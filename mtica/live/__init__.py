@@ -1,0 +1,1 @@
+"""An auction with real bidders, through spreadsheet files: the `mtica-live` command."""
