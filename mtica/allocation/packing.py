@@ -206,7 +206,8 @@ class _Relaxation:
     def solve(self, accepted: Mask, free: Mask) -> tuple[Floats, Floats]:
         """The shares [bids] and the prices [goods]."""
         every = np.arange(len(free), dtype=np.int32)
-        self._highs.changeColsBounds(len(free), every, 1.0 * accepted, 1.0 * (accepted | free))
+        lower, upper = accepted.astype(float), (accepted | free).astype(float)
+        self._highs.changeColsBounds(len(free), every, lower, upper)
         self._highs.run()
         if self._highs.getModelStatus() == highspy.HighsModelStatus.kTimeLimit:
             raise SolverError(

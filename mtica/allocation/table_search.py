@@ -67,7 +67,7 @@ def _deal(added: Floats, tried: Mask, options: Ints, supply: Ints) -> Ints:
         return dealt
     shape = tuple(supply[stocked] + 1)
     size, options = math.prod(shape), options[:, stocked]
-    taken = np.ravel_multi_index(options.T, shape, mode="clip")
+    taken = np.ravel_multi_index(tuple(options.T), shape, mode="clip")
     flexible = tried.sum(axis=1).argmax()
     tried = tried & (np.arange(len(added)) != flexible)[:, None]
     used = np.append(0, np.flatnonzero(tried.any(axis=0)))

@@ -46,6 +46,7 @@ def solve(
     if value < (1 - gap) * bound:
         loss = dual.plan_loss[:, None, None] + dual.option_loss
         usable = problem.allowed[dual.plans.bidder]
+        # No allocation with a dropped option can beat the search by more than the gap.
         keep = usable & (loss < bound - value / (1 - gap))
         if max_columns is not None and keep.sum() > max_columns:
             keep &= loss < np.partition(loss[keep], max_columns)[max_columns]
@@ -61,15 +62,16 @@ def _solve_columns(
 ) -> tuple[Ints, float]:
     """The best choice among the kept options [plans, groups, options], and a bound on them all.
 
-    A binary picks each plan and each of a plan's options.
+    A binary picks each plan and each of a plan's options. The start's options are added.
     """
     problem, plans = dual.problem, dual.plans
     bidders, groups = start.shape
-    strictest_kept = plans.may_miss >= (start == 0).sum(axis=1)[plans.bidder]
-    start_plan = np.lexsort((~strictest_kept, plans.bidder))[plans.first]
+    honoured = plans.may_miss >= (start == 0).sum(axis=1)[plans.bidder]
+    start_plan = np.lexsort((~honoured, plans.bidder))[plans.first]
     held = np.zeros_like(keep)
     held[start_plan[:, None], np.arange(groups), start] = start > 0
     keep = keep | held
+    # A plan that is left without options in too many groups cannot be honoured.
     keep &= ((~keep.any(axis=-1)).sum(axis=1) <= plans.may_miss)[:, None, None]
     plan, group, option = np.nonzero(keep)
     live, plan_index = np.unique(plan, return_inverse=True)
@@ -83,6 +85,7 @@ def _solve_columns(
         (lots.data, (group[lots.row] * width + lots.col, lots.row)), (groups * width, len(plan))
     )
     cover = sparse.diags_array(groups - may_miss, dtype=float).tocsr()
+    # The supply; one plan a bidder; one option a group if the plan is picked; groups covered.
     rows = sparse.block_array(
         [
             [use, None],
@@ -95,6 +98,7 @@ def _solve_columns(
     upper = np.r_[
         problem.group_supply.ravel(), np.ones(bidders), np.zeros(len(cells) + len(partial))
     ]
+    # A plan that may miss nothing takes exactly one option in every group.
     lower = np.full(len(upper), -np.inf)
     lower[groups * width + bidders + np.flatnonzero(may_miss[cell_plan] == 0)] = 0
     milp = Milp(np.r_[plans.worth[keep], np.zeros(len(live))], rows, lower, upper)

@@ -41,8 +41,8 @@ _RANGES = {
 }
 _LEVELS = 3
 _GAP = 1e-4
-# Sizes of the table of values, bidders x regions x counts of lots.
-_MAX_PROVED_ENTRIES = 600_000
+_MAX_PROVED_ITEMS = 3 * BASE_ITEMS
+# The size of the table of values: bidders x regions x counts of lots.
 _MAX_ENTRIES = 12_000_000
 _WORK_LIMITS = {"max_nodes": 500, "max_columns": 5_000}
 
@@ -126,13 +126,13 @@ class MrvmModel(SatsModel):
     def optimum(self, solver: Solver) -> Optimum | None:
         """The efficient allocation to a gap of 1e-4, as far as the size allows.
 
-        Large instances get a limited search, whose proved gap may be wider, and huge ones None.
+        Past 294 items the work is limited and the proved gap may be wider. Values that are too
+        many to tabulate give None.
         """
         options = np.prod(self.market.catalogue.supply[::REGIONS] + 1)
-        entries = self.market.bidders * REGIONS * options
-        if entries > _MAX_ENTRIES:
+        if self.market.bidders * REGIONS * options > _MAX_ENTRIES:
             return None
-        limits = {} if entries <= _MAX_PROVED_ENTRIES else _WORK_LIMITS
+        limits = {} if self.market.catalogue.items <= _MAX_PROVED_ITEMS else _WORK_LIMITS
         allocation, _, bound = tables.solve(self.table_problem(), solver, gap=_GAP, **limits)
         return self._optimum(allocation, bound)
 

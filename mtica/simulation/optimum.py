@@ -13,7 +13,7 @@ from mtica.files import write_atomically
 from mtica.simulation.base import Optimum, ValueModel
 
 # Raise this when a value model or the search for its optimum changes.
-_FORMAT = 1
+_FORMAT = 2
 
 
 def cached_optimum(model: ValueModel, solver: Solver) -> Optimum | None:
@@ -30,8 +30,10 @@ def cached_optimum(model: ValueModel, solver: Solver) -> Optimum | None:
     path = cache_dir() / "optima" / f"{key}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):
-        optimum = _read(path, model)
-        if optimum is None and (optimum := model.optimum(solver)) is not None:
+        if (cached := _read(path, model)) is not None:
+            return cached
+        optimum = model.optimum(solver)
+        if optimum is not None:
             entry = [np.argwhere(optimum.allocation).tolist(), optimum.welfare, optimum.bound]
             write_atomically(path, json.dumps([_digest([key, entry]), entry]).encode())
     return optimum

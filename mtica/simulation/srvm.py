@@ -75,7 +75,7 @@ class SrvmModel(SatsModel):
     def optimum(self, solver: Solver) -> Optimum:
         """The efficient allocation, exactly."""
         catalogue, bidders = self.market.catalogue, self.market.bidders
-        options = np.indices(catalogue.supply + 1).reshape(1, catalogue.goods, -1).mT
+        options = np.indices([lots + 1 for lots in _LOTS]).reshape(1, catalogue.goods, -1).mT
         table = self._values(np.arange(bidders), catalogue.indicate(options))[:, None]
         goods = np.arange(catalogue.goods)[None]
         problem = tables.TableProblem(

@@ -62,11 +62,14 @@ def assert_sound(problem, allocation, welfare, bound):
 
 
 @pytest.mark.parametrize("name", ["cbc", "highs"])
-@settings(max_examples=30)
-@given(seeds, levels, st.sampled_from([0, 1e-4, 0.05]))
-def test_proves_its_gap(name, seed, levels, gap):
+@settings(max_examples=40)
+@given(seeds, levels, st.sampled_from([0, 1e-4, 0.05]), st.booleans())
+def test_proves_its_gap(name, seed, levels, gap, search):
     problem = random_problem(seed, levels)
-    allocation, welfare, bound = tables.solve(problem, Solver(name), gap=gap)
+    with pytest.MonkeyPatch.context() as patch:
+        if not search:  # The MILP must then find the allocation alone.
+            patch.setattr(tables, "improve", lambda dual, choice: 0 * choice)
+        allocation, welfare, bound = tables.solve(problem, Solver(name), gap=gap)
     assert_sound(problem, allocation, welfare, bound)
     assert bound - welfare <= (gap + 1e-9) * bound
 
