@@ -32,7 +32,7 @@ def amount_reader(table: Table, column: str) -> Callable[[str], Decimal]:
 def _amount(text: str, marks: set[str], separator: str) -> Decimal:
     readings = _readings(text)
     if not readings:
-        raise InputError(f"{quoted(text)} is not a number; write the amount alone, such as 1250.5")
+        raise InputError(f"{quoted(text)} is not a number; write digits, with no word or unit")
     if min(readings.values()) < 0:
         raise InputError(f"{quoted(text)} is negative")
     if len(set(readings.values())) == 1:

@@ -78,7 +78,7 @@ def _items(table: Table) -> list[Item]:
                 raise InputError(f"the supply must be a whole number from 1, not {supply:f}")
             if key(name).rstrip(":") in _TOTALS and supply == sum(item.supply for item in items):
                 raise InputError("this looks like a row of totals; delete it, or rename the item")
-            group, kind = (key(row.cells[label]).rstrip(".") for label in ("group", "kind"))
+            group, kind = (key(_printable(row.cells[c])).rstrip(".") for c in ("group", "kind"))
             items.append(Item(name, int(supply), group, kind))
     return items
 
@@ -93,13 +93,11 @@ def _bidder_names(table: Table) -> list[str]:
 
 
 def _new_name(row: Row, column: str, seen: dict[str, int]) -> str:
-    name = row.cells[column]
+    name = _printable(row.cells[column])
     if not key(name):
         raise InputError(f"the {column} has no name")
     if len(name) > limits.MAX_NAME_LENGTH:
         raise InputError(f"the name is longer than {limits.MAX_NAME_LENGTH} characters")
-    if re.search(r"[\x00-\x1f\x7f-\x9f]", name):
-        raise InputError(f"{quoted(name)} holds a control character; type the name again")
     if re.search(r';[ "]*[=+\-@]', name):
         raise InputError(
             f"a spreadsheet that splits at ';' would run part of {quoted(name)} as a formula; "
@@ -109,3 +107,9 @@ def _new_name(row: Row, column: str, seen: dict[str, int]) -> str:
         advice = "; give identical lots one row and a supply" if column == "item" else ""
         raise InputError(f"{quoted(name)} is already in row {first}{advice}")
     return name
+
+
+def _printable(text: str) -> str:
+    if re.search(r"[\x00-\x1f\x7f-\x9f]", text):
+        raise InputError(f"{quoted(text)} holds a control character; type it again")
+    return text
