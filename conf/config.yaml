@@ -1,7 +1,7 @@
 defaults:
   - _self_
   # Before the auction, so that an auction can choose the mechanism of its own family.
-  - mechanism: mt_mlca_f
+  - mechanism: mtica
   - auction: mrvm_10
   - experiment: null
   - override hydra/launcher: joblib

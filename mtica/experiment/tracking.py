@@ -24,7 +24,8 @@ def track(plan: Plan) -> Iterator[wandb.Run]:
             entity=options.entity,
             group=options.group or (str(plan.folder.parent) if plan.in_sweep else None),
             name=plan.name,
-            dir=plan.folder,
+            # wandb's service process may have been started in another working directory.
+            dir=plan.folder.resolve(),
             config=plan.header["config"] | {"names": plan.names},
             reinit="create_new",
             settings=wandb.Settings(
