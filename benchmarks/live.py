@@ -20,14 +20,14 @@ KINDS = 4
 
 def timed(label: str, *arguments: object) -> None:
     before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    command = [Path(sys.executable).with_name("mtica-live"), *map(str, arguments)]
+    command = [str(Path(sys.executable).with_name("mtica-live")), *map(str, arguments)]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     after, elapsed = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter() - started
     cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
     print(f"{label:<16}{cpu:7.1f} s of CPU{elapsed:7.1f} s elapsed")
 
 
-def write(path: Path, rows: list[list[object]]) -> Path:
+def write(path: Path, rows: list[list]) -> Path:
     with path.open("w", newline="") as file:
         csv.writer(file).writerows(rows)
     return path

@@ -1,5 +1,6 @@
 """Runs the mechanism's transitions on a record. The only module here that imports JAX."""
 
+import math
 from dataclasses import replace
 from decimal import Decimal
 
@@ -11,7 +12,9 @@ from mtica.allocation.solver import Solver
 from mtica.compilation import enable_cache
 from mtica.errors import InputError
 from mtica.live.record import Award, Query, Record
-from mtica.market import Catalogue, Market
+from mtica.market import Catalogue, Market, Reports
+
+_SPARE_SLOTS = 10
 
 
 def next_queries(record: Record) -> list[Query]:
@@ -21,6 +24,10 @@ def next_queries(record: Record) -> list[Query]:
         raise InputError(
             f"no mechanism is named {name!r}; choose from {', '.join(auction.PRESETS)}"
         )
+    # `ask` would find this out too, but only after fitting.
+    possible = math.prod(item.supply + 1 for item in record.items) - 1
+    if all(len({q.bundle for q in queries}) == possible for queries in record.queries_by_bidder):
+        return []
     enable_cache()
     # A bidder cannot tell identical lots apart, so no mechanism may ask as if it could.
     state = _state(record, replace(auction.PRESETS[name], use_catalogue=True))
@@ -42,7 +49,8 @@ def awards(record: Record) -> list[Award]:
     for bidder, queries in enumerate(record.queries_by_bidder):
         bundle = tuple(outcome.allocation[bidder].tolist())
         won = next((q.id for q in queries if q.bundle == bundle and q.id in record.values), None)
-        payment = Decimal(f"{abs(outcome.payments[bidder]):.{record.decimals}f}")
+        # Through `str`, which leaves out the digits that only the binary form has.
+        payment = Decimal(f"{Decimal(str(abs(outcome.payments[bidder]))):.{record.decimals}f}")
         result.append(Award(bidder, won, min(payment, record.values[won] if won else Decimal(0))))
     return result
 
@@ -58,6 +66,11 @@ def _state(record: Record, mechanism: auction.Mechanism) -> auction.AuctionState
         seed=settings.seed,
         solver=TypeAdapter(Solver).validate_python({"name": settings.solver}),
     )
+    own = max(sum(query.own for query in queries) for queries in record.queries_by_bidder)
+    # Every new number of slots means compiling again, so leave room for all rounds now.
+    slots = settings.queries + math.ceil(own / _SPARE_SLOTS) * _SPARE_SLOTS
+    nothing = Reports.empty(len(record.bidders), slots, len(supply))
+    state = replace(state, reports=nothing, asked=nothing)
     shape = len(record.bidders), max(map(len, record.queries_by_bidder))
     bundles, values = np.zeros((*shape, len(supply)), np.int32), np.full(shape, np.nan)
     for bidder, queries in enumerate(record.queries_by_bidder):
