@@ -8,7 +8,7 @@ import filelock
 from mtica.allocation.solver import Solver
 from mtica.compilation import enable_cache, trim_memory
 from mtica.errors import InputError, SolverError
-from mtica.experiment import parts, records, spectrum
+from mtica.experiment import parts, records, revenue, spectrum
 from mtica.experiment.config import Tree
 from mtica.experiment.messages import one_line
 from mtica.experiment.plan import Plan
@@ -54,8 +54,6 @@ def _work(plan: Plan, log: Callable[[Tree], None]) -> Tree:
     trim_memory()
     auction, mechanism = parts.build_auction(config), parts.build_mechanism(config, plan.family)
     if plan.family == "revenue":
-        from mtica.experiment import revenue
-
         return revenue.run(
             auction, mechanism, seed=config.seed, output_dir=plan.folder, log=log, progress=progress
         )

@@ -12,7 +12,7 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from omegaconf.errors import OmegaConfBaseException
 
 from mtica.errors import MticaError
-from regretnet.errors import RegretNetError
+from regretnet import RegretNetError
 
 USER_ERRORS = (
     MticaError,

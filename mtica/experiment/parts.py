@@ -1,7 +1,7 @@
 """Builds the auction and the mechanism that a config names."""
 
+import inspect
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import pydantic
@@ -9,22 +9,24 @@ from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 from omegaconf import OmegaConf
 
+import regretnet
 from mtica.auction import Mechanism
 from mtica.errors import InputError
 from mtica.experiment.config import Config, Family, Tree
 from mtica.experiment.messages import USER_ERRORS, one_line
-from regretnet.setting import Setting
+
+_MECHANISMS: dict[Family, type] = {"spectrum": Mechanism, "revenue": regretnet.Method}
+_WORK = object()
 
 
 def check(config: Config) -> Family:
     """Refuses bad settings without starting any work, and names the auction's family."""
     family = _family(build_auction(config))
     other: Family = "revenue" if family == "spectrum" else "spectrum"
-    if _target("mechanism", config.mechanism).__module__.startswith("regretnet.") != (
-        family == "revenue"
-    ):
+    target = _target("mechanism", config.mechanism)
+    if isinstance(target, type) and issubclass(target, _MECHANISMS[other]):
         raise InputError(f"this is a {family} auction, but the mechanism is for {other} auctions")
-    _build_classes("mechanism", config.mechanism)
+    _rehearse("mechanism", config.mechanism)
     return family
 
 
@@ -37,36 +39,42 @@ def build_auction(config: Config) -> Any:
 def build_mechanism(config: Config, family: Family) -> Any:
     """A `Mechanism` or a `regretnet.Method`. This can be work, such as learning a prior."""
     mechanism = _build("mechanism", config.mechanism)
-    if family == "spectrum" and not isinstance(mechanism, Mechanism):
-        raise InputError(f"a spectrum auction needs a Mechanism, not a {type(mechanism).__name__}")
+    if not isinstance(mechanism, _MECHANISMS[family]):
+        raise InputError(f"a {type(mechanism).__name__} is no mechanism for {family} auctions")
     return mechanism
 
 
 def _family(auction: object) -> Family:
-    if isinstance(auction, Setting):
+    if isinstance(auction, regretnet.Setting):
         return "revenue"
     if callable(auction):
         return "spectrum"
     raise InputError("auction must be a function from a seed to a value model, or a Setting")
 
 
-def _build_classes(name: str, node: Tree) -> bool:
-    """Builds every part made of classes alone, and says whether the whole node is one.
+def _rehearse(name: str, node: Any) -> Any:
+    """Builds the node's classes, which only hold and check settings, but calls no function.
 
-    Classes only hold and check settings. A function may do work, so it is not called.
+    Returns the node less its optional parts that take a function, or _WORK if it needs one.
     """
-    built = [_build_classes(*child) for child in _children(name, node)]
-    if plain := all(built) and isinstance(_target(name, node), type):
-        _build(name, node)
-    return plain
-
-
-def _children(name: str, node: Tree | list[Any]) -> Iterator[tuple[str, Tree]]:
-    for key, child in node.items() if isinstance(node, dict) else enumerate(node):
-        if isinstance(child, dict) and "_target_" in child:
-            yield f"{name}.{key}", child
-        elif isinstance(child, dict | list):
-            yield from _children(f"{name}.{key}", child)
+    if isinstance(node, list):
+        items = [_rehearse(f"{name}.{index}", child) for index, child in enumerate(node)]
+        return _WORK if _WORK in items else items
+    if not isinstance(node, dict):
+        return node
+    children = {key: _rehearse(f"{name}.{key}", child) for key, child in node.items()}
+    kept = {key: child for key, child in children.items() if child is not _WORK}
+    if "_target_" not in node:
+        return kept if kept == children else _WORK
+    target = _target(name, node)
+    if not isinstance(target, type):
+        return _WORK
+    for key in children.keys() - kept.keys():
+        parameter = inspect.signature(target).parameters.get(key)
+        if parameter is None or parameter.default is parameter.empty:
+            return _WORK
+    _build(name, kept)
+    return kept
 
 
 def _target(name: str, node: Tree) -> object:

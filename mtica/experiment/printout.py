@@ -31,10 +31,7 @@ def describe(result: Tree) -> str:
         lines += [*_winners(result), ""]
         figures = _figures(result)
     else:
-        figures = {
-            label: "not known" if result[name] is None else f"{result[name]:.6g}"
-            for name, label in _AUDITED.items()
-        }
+        figures = _audit(result)
     figures["Time"] = f"{result['seconds']:.1f} s"
     width = max(map(len, figures))
     return "\n".join(lines + [f"{label:<{width}}  {text}" for label, text in figures.items()])
@@ -73,6 +70,19 @@ def _ranges(items: list[int]) -> str:
     runs = groupby(enumerate(items), key=lambda pair: pair[1] - pair[0])
     spans = ([item for _, item in run] for _, run in runs)
     return " ".join(f"{span[0]}-{span[-1]}" if span[1:] else str(span[0]) for span in spans)
+
+
+def _audit(result: Tree) -> dict[str, str]:
+    figures = {
+        label: "not known" if result[name] is None else f"{result[name]:.6g}"
+        for name, label in _AUDITED.items()
+    }
+    if not result["settled"]:
+        figures["Regret"] += " or more: the audit's estimate had not settled"
+    for name, audit in (result["baselines"] | {"As a menu": result["menu"]}).items():
+        if audit:
+            figures[name] = f"revenue {audit['revenue']:.6g}, regret {audit['regret']:.1e}"
+    return figures
 
 
 def _figures(result: Tree) -> dict[str, str]:

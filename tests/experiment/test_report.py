@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from mtica.experiment import cli as train_cli
 from mtica.experiment.report import cli, figures, formats, tables
 from mtica.experiment.report.runs import read_runs
 from mtica.experiment.report.study import arrange, compare
@@ -133,6 +134,26 @@ def test_a_sweep_is_reported_with_its_missing_and_damaged_runs(train, command, r
     assert float(rows[0]["efficiency"]) == pytest.approx(efficiency, rel=1e-5)
     assert Path("b/report/figures/efficiency.pdf").read_bytes().startswith(b"%PDF")
     assert set(re.findall(r'(?:src|href)="(#|\w+:)', page)) == {"#", "data:"}
+
+
+def test_a_revenue_sweep_reaches_the_report(command, results):
+    settings = [
+        "auction=budget_discrete",
+        "mechanism.steps=20",
+        "wandb.mode=disabled",
+        "output_dir=b",
+    ]
+    assert command(train_cli.main, "-m", "hydra/launcher=basic", *settings).status == 0
+    ((name, result),) = results("b").items()
+    assert result["names"] == {"auction": "budget_discrete", "mechanism": "regretnet"}
+
+    # Queries do not apply to this family, so this is the same run.
+    again = command(train_cli.main, *settings[:-1], f"output_dir=b/{name}", "queries.max=5")
+    assert "Already finished" in again.out
+    assert re.search(rf"Revenue +{result['revenue']:.6g}", again.out)
+    page, problems = cli.write_report(Path("b"))
+    assert not problems
+    assert f"<td>{result['revenue']:.4f}</td>" in page.read_text()
 
 
 def test_names_stay_text_in_every_format(tmp_path):

@@ -1,0 +1,172 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import filelock
+import hydra
+import numpy as np
+import pytest
+
+from mtica.experiment import cli, parts
+from mtica.experiment.plan import parse
+from mtica.experiment.report import published
+
+
+def test_a_run_writes_and_prints_a_consistent_result(train, results):
+    done = train("output_dir=a", "seed=2", "queries.max=6")
+    result = results()["a"]
+
+    assert done.status == 0
+    assert result["format_version"] == 1
+    assert result["names"] == {"auction": "toy", "mechanism": "random_partitions"}
+    assert result["config"]["queries"] == {"init": 1, "round": 1, "max": 6}
+    weights = np.random.default_rng(2).random((3, 3)).repeat([4, 3, 2], axis=1)
+    values = [weights[bidder, items].sum() for bidder, items in enumerate(result["allocation"])]
+    assert result["welfare"] == pytest.approx(sum(values))
+    assert result["efficiency"] == pytest.approx(sum(values) / weights.max(axis=0).sum())
+    assert result["revenue"] == pytest.approx(sum(result["payments"]))
+    assert [played["queries"] for played in result["rounds"]] == [1, 2, 3, 4, 5, 6]
+    assert result["rounds"][-1]["efficiency"] == pytest.approx(result["efficiency"])
+    assert f"Efficiency  {result['efficiency']:.4f} of the optimum" in done.out
+    assert "round" in done.err
+
+    sold = [item for items in result["allocation"] for item in items]
+    assert len(set(sold)) == len(sold)
+    assert sum(map(bool, result["allocation"])) > 1
+    for items, value, reports in zip(result["allocation"], values, result["reports"], strict=True):
+        assert len(reports) == 6
+        assert not items or {"items": items, "value": pytest.approx(value)} in reports
+
+
+def test_an_open_optimum_gives_efficiency_against_the_bound(train, results):
+    done = train("output_dir=a", "auction.slack=0.25")
+    result = results()["a"]
+    assert result["optimum_gap"] == pytest.approx(0.2)
+    assert result["efficiency"] == pytest.approx(
+        result["welfare"] / result["optimal_welfare"] / 1.25
+    )
+    assert "against the bound" in done.out
+
+
+def test_the_switches_reach_the_auction(train, results):
+    train("output_dir=plain")
+    train("output_dir=lean", "payments=false", "measure_rounds=false", "solver=highs")
+    train("output_dir=noisy", "noise=0.1")
+    lean, noisy, plain = results().values()
+    assert lean["efficiency"] == pytest.approx(plain["efficiency"])
+    assert lean["payments"] is lean["revenue"] is lean["rounds"][0]["efficiency"] is None
+    assert noisy["reports"][0][0]["value"] != plain["reports"][0][0]["value"]
+
+
+def test_a_finished_result_is_shown_again_and_never_overwritten(train):
+    first = train("output_dir=a")
+    before = Path("a/result.json").read_bytes()
+
+    again = train("output_dir=./a", "wandb.project=other", "time_limit=5")
+    assert again.out.splitlines()[:-1] == first.out.splitlines()[:-1]
+    assert "Already finished" in again.out
+    other = train("output_dir=a", "seed=2")
+    assert other.status == 1
+    assert "another seed" in other.err
+    assert Path("a/result.json").read_bytes() == before
+
+    Path("a/result.json").write_bytes(before[:50])
+    assert "cannot be read" in train("output_dir=a").err
+    assert Path("a/result.json").read_bytes() == before[:50]
+
+
+def test_default_folders_do_not_collide(train, results):
+    train()
+    train("queries.max=2")
+    assert len(results("runs")) == 2
+
+
+def test_two_runs_cannot_share_a_folder(train, results):
+    with filelock.FileLock("a/.lock"):
+        assert "another run is writing to a" in train("output_dir=a").err
+    assert not results()
+
+
+def test_a_failed_solve_saves_the_reports_and_no_result(train, results):
+    done = train("output_dir=a", "mechanism.rule._target_=toy_parts.StuckRule")
+    assert done.status == 1
+    assert "the solver hung; nobody is charged" in done.err
+    assert "Traceback" not in done.err
+    assert not results()
+    assert list(map(len, json.loads(Path("a/failure.json").read_text())["reports"])) == [2, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ("auction=nope", "unknown auction 'nope'; choose from"),
+        ("auction=mrvm_10 auction.items=100", "multiple of 98"),
+        ("auction=mrvm_10 auction.items=many", "items='many'"),
+        ("auction=mrvm_50_local auction.local=0", "bidders"),
+        ("auction._target_=no_such.Thing", "No module named 'no_such'"),
+        ("queries.init=4", "queries.init (4) is above queries.max (3)"),
+        ("sede=3", "unknown setting 'sede'"),
+        ("+sede=3", "unknown setting 'sede'"),
+        ("seed=-1", "seed=-1"),
+        ("seed=1,2", "add -m"),
+        ("seed", "write key=value"),
+        ("seed=${nope}", "'nope' not found"),
+        ("solver=gurobi", "'cbc' or 'highs'"),
+        ("mechanism=mlca mechanism.learner.steps=0", "mechanism.learner: steps=0"),
+        (
+            "+mechanism.learner._target_=toy_parts.slow_rule +mechanism.marginal_economies=0",
+            "marginal_economies=0",
+        ),
+        ("auction=budget_single", "the mechanism is for spectrum auctions"),
+        ("mechanism=regretnet", "the mechanism is for revenue auctions"),
+        ("auction=budget_single mechanism=regretnet auction.incentives=x", "incentives"),
+        (
+            "mechanism=mlca mechanism.learner.steps=0 ~mechanism.rule "
+            "+mechanism.rule={_target_:toy_parts.slow_rule}",
+            "steps=0",
+        ),
+    ],
+)
+def test_a_bad_setting_gets_one_line_before_any_work(train, workplace, settings, cause):
+    done = train(*settings.split())
+    assert done.status == 1
+    assert len(done.err.splitlines()) == 1
+    assert cause in done.err
+    assert {path.name for path in workplace.iterdir()} <= {"conf", "toy_parts.py", "__pycache__"}
+
+
+def test_every_built_in_option_is_valid_and_the_paper_has_its_16_settings():
+    def checked(*overrides):
+        config = parse(hydra.compose("config", list(overrides)))
+        return config, parts.check(config)
+
+    with hydra.initialize_config_dir(str(cli.CONF), version_base="1.3"):
+        for path in (cli.CONF / "auction").glob("*.yaml"):
+            checked(f"auction={path.stem}")
+        for path in (cli.CONF / "mechanism").glob("*.yaml"):
+            auction = "budget_single" if "regretnet" in path.stem else "mrvm_10"
+            checked(f"auction={auction}", f"mechanism={path.stem}")
+        paper = hydra.compose("config", ["experiment=paper"], return_hydra_config=True)
+        axes = {key: value.split(",") for key, value in paper.hydra.sweeper.params.items()}
+        auctions = [checked(f"auction={name}")[0].auction for name in axes["auction"]]
+    assert set(published.TABLE) == {
+        (int(items), auction["local"], auction["regional"], auction["national"])
+        for items in axes["auction.items"]
+        for auction in auctions
+    }
+
+
+def test_an_offline_wandb_run_reads_back(train, results):
+    train("output_dir=a", "wandb.mode=offline", "mechanism=mlca", "mechanism.learner.steps=5")
+    result = results()["a"]
+
+    def leet(*arguments):
+        command = [sys.executable, "-m", "wandb", "leet", *arguments]
+        return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+
+    (run,) = Path("a/wandb").glob("offline-run-*")
+    rows = leet("history", run, "--keys", "efficiency,mape")["rows"]
+    for key in ("efficiency", "mape"):
+        assert [row[key] for row in rows] == pytest.approx([r[key] for r in result["rounds"]])
+    assert leet("summary", run)["summary"]["revenue"] == pytest.approx(result["revenue"])
