@@ -1,0 +1,12 @@
+# One additive bidder and two items, without budgets.
+defaults:
+  - override /mechanism: regretnet
+
+_target_: regretnet.Setting
+bidders: 1
+items: 2
+units: 1
+demand: additive
+values: {low: 0, high: 1}
+budgets: null
+incentives: dsic

@@ -1,0 +1,12 @@
+# Two additive bidders and two items, without budgets. No optimum is known.
+defaults:
+  - override /mechanism: regretnet
+
+_target_: regretnet.Setting
+bidders: 2
+items: 2
+units: 1
+demand: additive
+values: {low: 0, high: 1}
+budgets: null
+incentives: dsic

@@ -1,0 +1,105 @@
+"""Menus of priced lotteries: the exactly truthful auctions for one bidder."""
+
+import dataclasses
+import json
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import ArrayLike
+
+from regretnet.errors import RegretNetError
+from regretnet.files import write_atomically
+from regretnet.outcomes import evaluate
+from regretnet.reports import checked
+from regretnet.sampling import spread
+from regretnet.setting import Auction, Setting
+
+MENU_FILE = "menu.json"
+_FORMAT_VERSION = 1
+# A discount saves most on dear options, so it sways near-ties in the seller's favour.
+_DISCOUNTS = (1e-5, 1e-3, 2e-3, 4e-3, 8e-3, 1.6e-2, 3.2e-2)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Menu:
+    """An auction that gives one bidder her favourite affordable option, or nothing.
+
+    Attributes:
+        allocations: `[options, items]`, the expected units of each item.
+        prices: `[options]`.
+    """
+
+    allocations: np.ndarray
+    prices: np.ndarray
+
+    def __call__(self, values: ArrayLike, budgets: ArrayLike) -> tuple[jax.Array, jax.Array]:
+        reports = checked(values, budgets, 1, self.allocations.shape[1])
+        return _choose(self.allocations, self.prices, *reports)
+
+    def save(self, output_dir: str | Path) -> None:
+        fields = {
+            "format_version": _FORMAT_VERSION,
+            "allocations": self.allocations.tolist(),
+            "prices": self.prices.tolist(),
+        }
+        write_atomically(Path(output_dir) / MENU_FILE, json.dumps(fields).encode())
+
+
+def load_menu(output_dir: str | Path) -> Menu:
+    """The menu that a one-bidder run saved."""
+    path = Path(output_dir) / MENU_FILE
+    if not path.is_file():
+        raise RegretNetError(f"There is no {path}; only finished one-bidder runs have a menu.")
+    try:
+        fields = json.loads(path.read_bytes())
+        version = fields["format_version"]
+        menu = Menu(*(np.array(fields[name], np.float32) for name in ("allocations", "prices")))
+    except (ValueError, KeyError, TypeError) as error:
+        raise RegretNetError(f"{path} is damaged.") from error
+    if version != _FORMAT_VERSION:
+        raise RegretNetError(f"{path} has format version {version}, not {_FORMAT_VERSION}.")
+    if menu.allocations.ndim != 2 or menu.allocations.shape[:1] != menu.prices.shape:
+        raise RegretNetError(f"{path} is damaged.")
+    return menu
+
+
+def as_menu(auction: Auction, setting: Setting, *, seed: int = 0) -> Menu:
+    """Offers a one-bidder auction's outcomes as a menu, which removes all regret.
+
+    The menu keeps the outcomes that sampled types choose, at the discount that earns most.
+    """
+    if setting.bidders != 1:
+        raise RegretNetError(f"A menu serves one bidder, not {setting.bidders}.")
+    offered, choosing, paying = (
+        spread(key, setting.axes(0), count)
+        for key, count in zip(
+            jax.random.split(jax.random.key(seed), 3), (8192, 2500, 32768), strict=True
+        )
+    )
+
+    def outcomes(rule: Auction, types: jax.Array) -> Menu:
+        allocation, payments = evaluate(rule, np.asarray(types)[:, None])
+        options = np.unique(np.hstack([payments, allocation[:, 0]]).astype(np.float32), axis=0)
+        return Menu(options[:, 1:], options[:, 0])
+
+    def discounted(menu: Menu, discount: float) -> Menu:
+        return Menu(menu.allocations, menu.prices * np.float32(1 - discount))
+
+    def revenue(menu: Menu) -> float:
+        payments = evaluate(menu, np.asarray(paying.points)[:, None])[1]
+        return float(payments[:, 0] @ np.asarray(paying.weights))
+
+    chosen = outcomes(discounted(outcomes(auction, offered.points), _DISCOUNTS[0]), choosing.points)
+    return max((discounted(chosen, discount) for discount in _DISCOUNTS), key=revenue)
+
+
+@jax.jit
+def _choose(
+    allocations: jax.Array, prices: jax.Array, values: jax.Array, budgets: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    utilities = sum((values[..., k] * allocations[:, k] for k in range(values.shape[-1])), -prices)
+    utilities = jnp.where(prices <= budgets, utilities, -jnp.inf)
+    choice, buys = utilities.argmax(-1), utilities.max(-1) >= 0
+    return (allocations[choice] * buys[:, None])[:, None], (prices[choice] * buys)[:, None]

@@ -1,0 +1,178 @@
+"""The project's method: revenue less a rising penalty on regret, with shared evaluations."""
+
+import math
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from regretnet.distributions import Uniform
+from regretnet.errors import RegretNetError
+from regretnet.method import RegretNet
+from regretnet.networks import ConstrainedNetwork, Outcome, Saturation
+from regretnet.sampling import product, quantiles, spread, with_boundary
+from regretnet.setting import Setting
+from regretnet.soap import scale_by_soap
+from regretnet.trainer import Metrics, Trainer, face, outcome_of, utility
+
+_RAYS = 32
+_BISECTIONS = 8
+_INDEX_MASK = 2**12 - 1
+_MAX_TYPES = 4_000  # With the rays, they must be numbered within the mask.
+_MAX_PAIRS = 2**28
+# The weight of saturation at the first and last steps. Like the barrier of an interior-point
+# method, it keeps early mistakes reversible, and then fades.
+_BARRIER = (3e-3, 1e-7)
+
+
+class State(NamedTuple):
+    params: Any
+    optimizer: Any
+
+
+def penalty_trainer(setting: Setting, method: RegretNet) -> Trainer:
+    """Each step meets a batch of one bidder's types with a few opposing profiles.
+
+    Every type's outcome is computed once, and serves as a misreport for all the others.
+    """
+    method = method.suited_to(setting)
+    assert method.steps and method.last_penalty
+    steps, penalties = method.steps, (method.first_penalty, method.last_penalty)
+    network = ConstrainedNetwork(setting, method.width, method.depth)
+    optimizer = optax.chain(
+        optax.clip_by_global_norm(1.0),
+        scale_by_soap(),
+        optax.scale_by_learning_rate(
+            optax.warmup_cosine_decay_schedule(
+                0, method.learning_rate, min(100, steps // 2), steps, 1e-4 * method.learning_rate
+            )
+        ),
+    )
+    # The network treats like bidders alike, so one of them stands for all.
+    bidders = range(1 if setting.symmetric else setting.bidders)
+
+    def measure(params: Any, bidder: int, key: jax.Array) -> tuple[Metrics, jax.Array]:
+        assert method.value_samples and method.budget_samples and method.opponents
+        value_key, budget_key, opposing_key, lie_key = jax.random.split(key, 4)
+        axes = setting.axes(bidder)
+        # A product holds the most tempting lies: the same budget with another value, and back.
+        types, weights = product(
+            with_boundary(value_key, axes[:-1], method.value_samples),
+            with_boundary(budget_key, axes[-1:], method.budget_samples),
+        )
+        opponents, odds = spread(opposing_key, setting.opposing_axes(bidder), method.opponents)
+        _check_size(len(types), len(odds))
+        opponents = opponents.reshape(len(odds), 1, setting.bidders - 1, len(axes))
+        reports = jnp.broadcast_to(types, (len(odds), *types.shape))
+        if isinstance(axes[0], Uniform) and axes[-1].low < math.inf and not setting.interim:
+            lies = steep_reports(jax.lax.stop_gradient(params), bidder, opponents, lie_key)
+            reports = jnp.concatenate([reports, lies], axis=1)
+        offers, saturation = play(params, bidder, reports, opponents)
+        if setting.interim:
+            # Payments ignore the opponents, so one opposing profile gives them all.
+            first, first_saturation = play(params, bidder, types, opponents[:1])
+            saturation = saturation._replace(payments=first_saturation.payments)
+            interim = jnp.tensordot(odds, offers.allocation, 1)
+            offers, odds = Outcome(interim[None], first.payments), jnp.ones(1)
+        outcome = Outcome(*(part[:, : len(types)] for part in offers))
+        truthful = utility(types, outcome)
+        amounts = (
+            setting.bidders * outcome.payments,
+            _best_gain(types, offers, truthful, budgeted=setting.budgeted),
+            jax.nn.relu(-truthful),
+            jax.nn.relu(outcome.payments - types[:, -1]),
+        )
+        return Metrics(*(odds @ amount @ weights for amount in amounts)), sum(saturation)
+
+    def steep_reports(params: Any, bidder: int, opponents: jax.Array, key: jax.Array) -> jax.Array:
+        """Reports with evenly spread payments, `[opponents, rays, entries]`, found by bisection.
+
+        Where the allocation climbs steeply, few sampled types land, yet those reports offer
+        lotteries at every price to the bidders whose budgets bind.
+        """
+        axes, shape = setting.axes(bidder), (len(opponents), _RAYS)
+        level_key, price_key = jax.random.split(key)
+        levels = jax.random.uniform(level_key, (*shape, len(axes)))
+        slopes, budget_levels = levels[..., :-1] + 1e-9, levels[..., -1:]
+        slopes /= slopes.max(-1, keepdims=True)
+
+        def along(distance: jax.Array) -> jax.Array:
+            return quantiles(
+                axes, jnp.concatenate([distance[..., None] * slopes, budget_levels], -1)
+            )
+
+        def payments(distance: jax.Array) -> jax.Array:
+            return play(params, bidder, along(distance), opponents)[0].payments
+
+        target = jax.random.uniform(price_key, shape) * payments(jnp.ones(shape))
+
+        def halve(step: int, distance: jax.Array) -> jax.Array:
+            return distance + jnp.where(payments(distance) < target, 0.25, -0.25) * 0.5**step
+
+        return along(jax.lax.fori_loop(0, _BISECTIONS, halve, jnp.full(shape, 0.5)))
+
+    def play(
+        params: Any, bidder: int, reports: jax.Array, opponents: jax.Array
+    ) -> tuple[Outcome, Saturation]:
+        profiles = face(reports, opponents, bidder)
+        everyone, saturation = apply(params, profiles.reshape(-1, *profiles.shape[2:]))
+        return outcome_of(bidder, everyone, profiles.shape[:2]), saturation
+
+    def apply(params: Any, profiles: jax.Array) -> Any:
+        return network.apply(params, profiles)
+
+    def loss(params: Any, progress: jax.Array, key: jax.Array) -> tuple[jax.Array, Metrics]:
+        each = [measure(params, bidder, jax.random.fold_in(key, bidder)) for bidder in bidders]
+        metrics, saturation = jax.tree.map(lambda *parts: sum(parts) / len(parts), *each)
+        penalty, barrier = (a * (b / a) ** progress for a, b in (penalties, _BARRIER))
+        cost = penalty * (metrics.regret + metrics.ir_violation) - metrics.revenue / setting.bidders
+        # The divisor keeps the gradient's size steady as the penalty rises.
+        return (cost / setting.top_value + barrier * saturation) / jnp.sqrt(penalty), metrics
+
+    def init(key: jax.Array) -> State:
+        params = network.init(key, jnp.ones((1, setting.bidders, setting.items + 1)))
+        return State(params, optimizer.init(params))
+
+    def update(state: State, step: jax.Array, key: jax.Array) -> tuple[State, Metrics]:
+        gradients, metrics = jax.grad(loss, has_aux=True)(state.params, step / steps, key)
+        updates, optimizer_state = optimizer.update(gradients, state.optimizer)
+        return State(optax.apply_updates(state.params, updates), optimizer_state), metrics
+
+    return Trainer(steps, init, update, lambda params, profiles: apply(params, profiles)[0])
+
+
+def _best_gain(
+    types: jax.Array, offers: Outcome, truthful: jax.Array, *, budgeted: bool
+) -> jax.Array:
+    """What each type gains from her favourite of the `offers`, `[opponents, types]`."""
+
+    def gain(offer: Outcome) -> jax.Array:
+        if not budgeted:
+            return utility(types, offer) - truthful
+        # An outcome past the budget counts as the share of it that the budget would buy. Masking
+        # it out instead would hide from the gradient that a lower price invites more lies.
+        price = jnp.maximum(offer.payments, 1e-15)
+        return utility(types, offer) * (jnp.minimum(price, types[:, -1]) / price) - truthful
+
+    def consider(index: jax.Array, best: jax.Array) -> jax.Array:
+        # Floats that are not negative sort as their bits do, so the index can ride in the low bits
+        # through a plain maximum. On a CPU that is fifty times as fast as an argmax.
+        gains = jax.lax.stop_gradient(gain(Outcome(*(part[:, index, None] for part in offers))))
+        bits = jax.lax.bitcast_convert_type(gains, jnp.int32) & ~_INDEX_MASK
+        return jnp.maximum(best, bits | index)
+
+    # Each type starts with her own outcome, which gains nothing.
+    own = jnp.broadcast_to(jnp.arange(len(types)), truthful.shape)
+    envied = jax.lax.fori_loop(0, offers.payments.shape[1], consider, own, unroll=4) & _INDEX_MASK
+    rows = jnp.arange(len(envied))[:, None]
+    return gain(Outcome(*(part[rows, envied] for part in offers)))
+
+
+def _check_size(types: int, opponents: int) -> None:
+    if types > _MAX_TYPES or opponents * types**2 > _MAX_PAIRS:
+        raise RegretNetError(
+            f"A step would compare {types:,} types against each of {opponents:,} opposing "
+            f"profiles, past the limit of {_MAX_TYPES:,} types or {_MAX_PAIRS:,} pairs: "
+            "lower value_samples, budget_samples or opponents."
+        )
