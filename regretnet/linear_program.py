@@ -146,13 +146,13 @@ def _bidder_block(setting: Setting, bidder: int, masses: list[np.ndarray]) -> _B
 
 
 def _look_up(setting: Setting, allocation: np.ndarray, payments: np.ndarray) -> Auction:
-    ticks = [np.float32(a.points) for a in setting.profile_axes if isinstance(a, Discrete)]
+    ticks = [np.array(a.points, np.float32) for a in setting.profile_axes if isinstance(a, Discrete)]
 
     def rule(profiles: jax.Array) -> tuple[jax.Array, jax.Array]:
         entries = profiles.reshape(-1, len(ticks))
         row = jnp.zeros(len(entries), int)
         for k, points in enumerate(ticks):
-            row = row * np.size(points) + (entries[:, k, None] > points).sum(-1)
+            row = row * len(points) + (entries[:, k, None] > points).sum(-1)
         return jnp.asarray(allocation)[row, :, None], jnp.asarray(payments)[row]
 
     return on_any_report(rule, setting)

@@ -83,7 +83,8 @@ def penalty_trainer(setting: Setting, method: RegretNet) -> Trainer:
             jax.nn.relu(-truthful),
             jax.nn.relu(outcome.payments - types[:, -1]),
         )
-        return Metrics(*(odds @ amount @ weights for amount in amounts)), sum(saturation)
+        metrics = Metrics(*(odds @ amount @ weights for amount in amounts))
+        return metrics, saturation.allocation + saturation.payments
 
     def steep_reports(params: Any, bidder: int, opponents: jax.Array, key: jax.Array) -> jax.Array:
         """Reports with evenly spread payments, `[opponents, rays, entries]`, found by bisection.

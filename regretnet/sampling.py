@@ -32,7 +32,7 @@ def dimensions(axes: Axes) -> int:
     return sum(axis.low < axis.high for axis in axes)
 
 
-def cartesian(ticks: Sequence[ArrayLike]) -> np.ndarray:
+def cartesian(ticks: Sequence[Sequence[float] | np.ndarray]) -> np.ndarray:
     """Every combination of one tick per axis, `[count, axes]`, the last axis running fastest."""
     rows = np.zeros((1, 0))
     for column in map(np.asarray, ticks):

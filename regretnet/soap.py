@@ -23,7 +23,7 @@ class _Moments(NamedTuple):
 
 
 class SoapState(NamedTuple):
-    count: jax.Array
+    steps: jax.Array
     moments: Any
 
 
@@ -63,7 +63,7 @@ def scale_by_soap(
         return SoapState(jnp.zeros((), jnp.int32), jax.tree.map(start, params))
 
     def update(updates: Any, state: Any, params: Any = None) -> tuple[Any, SoapState]:
-        count = state.count + 1
+        count = state.steps + 1
         correction = jnp.sqrt(1 - memory**count) / (1 - momentum**count)
 
         def direction(gradient: jax.Array, now: _Moments) -> jax.Array:
@@ -75,7 +75,7 @@ def scale_by_soap(
         moments = jax.tree.map(accumulate, updates, state.moments)
         directions = jax.tree.map(direction, updates, moments)
         moments = jax.lax.cond(
-            state.count % refresh_every == 0,
+            state.steps % refresh_every == 0,
             lambda: jax.tree.map(lambda _, now: refresh(now), updates, moments),
             lambda: moments,
         )

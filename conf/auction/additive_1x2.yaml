@@ -1,6 +1,6 @@
 # One additive bidder and two items, without budgets.
 defaults:
-  - override /mechanism: regretnet
+  - override /mechanism@_global_.mechanism: regretnet
 
 _target_: regretnet.Setting
 bidders: 1

@@ -1,6 +1,6 @@
 # Two additive bidders and two items, without budgets. No optimum is known.
 defaults:
-  - override /mechanism: regretnet
+  - override /mechanism@_global_.mechanism: regretnet
 
 _target_: regretnet.Setting
 bidders: 2

@@ -1,6 +1,6 @@
 # Setting II: one bidder has no budget, the other a public one (Malakhov and Vohra).
 defaults:
-  - override /mechanism: regretnet
+  - override /mechanism@_global_.mechanism: regretnet
 
 _target_: regretnet.Setting
 bidders: 2

@@ -1,6 +1,6 @@
 # Setting I: one item and one bidder with a private budget (Che and Gale).
 defaults:
-  - override /mechanism: regretnet
+  - override /mechanism@_global_.mechanism: regretnet
 
 _target_: regretnet.Setting
 bidders: 1

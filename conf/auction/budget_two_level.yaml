@@ -1,6 +1,6 @@
 # Setting III: each private budget is low or high (Pai and Vohra).
 defaults:
-  - override /mechanism: regretnet
+  - override /mechanism@_global_.mechanism: regretnet
 
 _target_: regretnet.Setting
 bidders: 2

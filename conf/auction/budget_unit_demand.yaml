@@ -1,6 +1,6 @@
 # Setting V: two distinct items, unit demand and private budgets. No optimum is known.
 defaults:
-  - override /mechanism: regretnet
+  - override /mechanism@_global_.mechanism: regretnet
 
 _target_: regretnet.Setting
 bidders: 2
