@@ -5,8 +5,11 @@ class MticaError(Exception):
     """Base class; the message names the cause."""
 
 
-class InputError(MticaError, ValueError):
-    """A setting, file or answer is wrong, or past a stated limit."""
+class InputError(MticaError):
+    """A setting, file or answer is wrong, or past a stated limit.
+
+    It is not a ValueError, which pydantic would wrap in an error of its own.
+    """
 
 
 class SolverError(MticaError):

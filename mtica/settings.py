@@ -1,6 +1,6 @@
 """The decorator behind every group of user settings."""
 
-from typing import TypeVar, dataclass_transform
+from typing import TypeVar, cast, dataclass_transform
 
 import pydantic
 
@@ -11,4 +11,4 @@ T = TypeVar("T")
 def settings(cls: type[T]) -> type[T]:
     """Makes a frozen, hashable dataclass that checks its values and refuses unknown names."""
     config = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False, arbitrary_types_allowed=True)
-    return pydantic.dataclasses.dataclass(cls, frozen=True, config=config)
+    return cast(type[T], pydantic.dataclasses.dataclass(cls, frozen=True, config=config))

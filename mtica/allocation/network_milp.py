@@ -11,6 +11,7 @@ where u bounds the inputs and follows from the weights, layer by layer. There is
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from mtica.allocation.solver import Milp, Solver
@@ -26,7 +27,7 @@ class _Builder:
         self.objective: list[float] = []
         self.upper: list[float] = []
         self.integer: list[bool] = []
-        self.entries: list[tuple[int, int, float]] = []
+        self.entries: list[tuple] = []
         self.limits: list[float] = []
 
     def variables(self, upper: Sequence[float] | np.ndarray, *, integer: bool) -> Ints:
@@ -36,7 +37,7 @@ class _Builder:
         self.integer += [integer] * len(upper)
         return np.arange(first, len(self.upper))
 
-    def row(self, columns: Sequence[int] | Ints, factors: object, limit: float = 0) -> None:
+    def row(self, columns: Sequence[int] | Ints, factors: ArrayLike, limit: float = 0) -> None:
         self.entries += [(len(self.limits), *term) for term in np.broadcast(columns, factors)]
         self.limits.append(limit)
 
@@ -75,7 +76,7 @@ def best_allocation(
     counts = np.array([builder.variables(row, integer=True) for row in caps])
     for columns, supply in zip(counts.T, market.catalogue.supply, strict=True):
         builder.row(columns, 1, supply)
-    for bidder in np.flatnonzero(present):
+    for bidder in np.flatnonzero(present).tolist():
         builder.row(counts[bidder], 1, market.max_lots[bidder])
         _add_network(builder, networks[bidder], counts[bidder], caps[bidder].astype(float))
     if forbidden is not None:

@@ -1,7 +1,7 @@
 """Compiled local search for the allocation that fitted networks value most."""
 
 import heapq
-from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -25,20 +25,20 @@ def anneal(
     Each sweep takes every lot from its owner in turn and gives it to a bidder drawn by marginal
     value, ever more greedily. The best allocation after any sweep is returned.
     """
-    caps = market.caps * present[:, None]
-    goods = np.array(market.catalogue.good_of_item)
-    return np.array(_anneal(surface, caps, market.max_lots, goods, seed, sweeps, restarts))
+    caps, goods = market.caps * present[:, None], np.array(market.catalogue.good_of_item)
+    heats = np.tile(np.r_[0, np.geomspace(_HOT, _COLD, sweeps), [0] * _GREEDY_SWEEPS], restarts)
+    key = jax.random.key(seed)
+    return np.array(_anneal(surface, caps, market.max_lots, goods, key, heats))
 
 
-@partial(jax.jit, static_argnames=["sweeps", "restarts"])
+@jax.jit
 def _anneal(
     surface: Surface,
     caps: jax.Array,
     max_lots: jax.Array,
     good_of_item: jax.Array,
-    seed: int,
-    sweeps: int,
-    restarts: int,
+    key: jax.Array,
+    heats: jax.Array,
 ) -> jax.Array:
     bidders, items = jnp.arange(len(caps)), len(good_of_item)
     one = jnp.ones(len(caps))
@@ -70,9 +70,7 @@ def _anneal(
         best_owners = jnp.where(welfare >= best, owners, best_owners)
         return (holdings, owners, jnp.maximum(welfare, best), best_owners), None
 
-    cooling = np.r_[0, np.geomspace(_HOT, _COLD, sweeps), np.zeros(_GREEDY_SWEEPS)]
-    heats = jnp.asarray(np.tile(cooling, restarts))
-    keys = jax.random.split(jax.random.key(seed), len(heats))
+    keys = jax.random.split(key, len(heats))
     unsold = jnp.full(items, len(caps))
     empty = surface.sums(jnp.zeros(caps.shape)), caps.T * 1.0, max_lots * 1.0
     (*_, owners), _ = jax.lax.scan(sweep, (empty, unsold, -jnp.inf, unsold), (keys, heats))
@@ -104,7 +102,7 @@ def next_best(
     costs = np.where(allocation.sum(axis=0) < market.catalogue.supply, 0, costs)
 
     bundles, scores = allocation.copy(), np.zeros(market.bidders)
-    known = {i: {row.tobytes() for row in asked[i]} for i in np.flatnonzero(who)}
+    known = {i: {row.tobytes() for row in asked[i]} for i in np.flatnonzero(who).tolist()}
     seen = {i: {bundles[i].tobytes()} for i in known}
     frontier: dict[int, list[tuple[float, bytes]]] = {i: [] for i in known}
     while frontier:
@@ -131,7 +129,7 @@ def next_best(
     return bundles
 
 
-def _best_of_others(scores: np.ndarray) -> np.ndarray:
+def _best_of_others(scores: Any) -> Any:
     """For each bidder, the largest entry among the other bidders: [bidders, goods] to the same."""
     second, first = np.sort(np.vstack([scores, np.full_like(scores[0], -np.inf)]), axis=0)[-2:]
     return np.where(scores == first, second, first)

@@ -60,7 +60,7 @@ class PredictedAllocation:
         if self.method == "search":
             return next_best(surface, market, present, allocation, asked, known)
         bundles, layers = allocation.copy(), surface.layers()
-        for i in np.flatnonzero(known):
+        for i in np.flatnonzero(known).tolist():
             if new_bundle(market.caps[i], market.max_lots[i], asked[i], rng).any():
                 bundles[i] = best_allocation(
                     layers, market, present, economy.solver, gap=self.gap, forbidden=(i, asked[i])

@@ -83,7 +83,7 @@ def ask(state: AuctionState, estimate: Estimate | None = None) -> Counts:
         raise InputError("the auction has no rounds left")
     economies = draw_economies(state)
     queries = np.zeros((*economies.shape, state.market.catalogue.goods), np.int32)
-    estimates = {} if estimate is None else {MAIN: estimate}
+    estimates: dict[int, Estimate | None] = {} if estimate is None else {MAIN: estimate}
     asked = state.asked
     for slot, drawn in enumerate(economies.T):
         for without in np.unique(drawn).tolist():
@@ -171,7 +171,7 @@ def _next_queries(
 
 
 def _mark_asked(asked: Reports, bundles: Counts) -> Reports:
-    return asked.add(bundles, np.zeros(bundles.shape[:2]), bundles.any(axis=-1))
+    return asked.add(bundles, np.zeros(bundles.shape[:2]), bundles.sum(axis=-1) > 0)
 
 
 def _present(state: AuctionState, without: int) -> Mask:

@@ -51,7 +51,9 @@ class MVNN(nn.Module):
         if not isinstance(self.hidden, list | tuple) or not self.hidden:
             raise InputError("hidden must list the width of each hidden layer, such as [21]")
         self.hidden = tuple(self.hidden)
-        if not all(isinstance(n, int) and 1 <= n <= MAX_UNITS for n in (*self.hidden, self.id_size)):
+        if not all(
+            isinstance(n, int) and 1 <= n <= MAX_UNITS for n in (*self.hidden, self.id_size)
+        ):
             raise InputError(f"hidden and id_size must be whole numbers from 1 to {MAX_UNITS:,}")
         if not isinstance(self.cutoff, int | float) or not 0 < self.cutoff < jnp.inf:
             raise InputError("cutoff must be a positive number")
@@ -95,10 +97,10 @@ class MVNN(nn.Module):
     def project(self, variables: Variables) -> Variables:
         """The nearest variables with the signs that make the network monotone."""
 
-        def signed(path: tuple[str, ...], leaf: jax.Array) -> jax.Array:
+        def signed(path: tuple[Any, ...], leaf: jax.Array) -> jax.Array:
             return jnp.maximum(leaf, 0) if path[-1].startswith("kernel") else jnp.minimum(leaf, 0)
 
-        return traverse_util.path_aware_map(signed, variables)
+        return dict(traverse_util.path_aware_map(signed, variables))
 
     @nn.nowrap
     def surface(self, variables: Variables, supply: jax.Array, scale: jax.Array) -> DenseSurface:

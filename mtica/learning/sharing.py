@@ -14,8 +14,15 @@ def frobenius_penalty(weights: jax.Array, membership: jax.Array) -> jax.Array:
         membership: m, [bidders]: 1 for a bidder in the economy and 0 for one outside it. Other
             values tie a bidder more or less tightly to the rest.
     """
-    chex.assert_shape(membership, weights.shape[:1])
-    flat = weights.reshape(len(weights), -1)
     total = membership.sum()
-    mean = membership @ flat / jnp.where(total > 0, total, 1)
-    return 2 * total * membership @ jnp.square(flat - mean).sum(axis=1)
+    mean = jnp.tensordot(membership, weights, 1) / jnp.where(total > 0, total, 1)
+    return 2 * total * frobenius_penalty_around(mean, weights, membership)
+
+
+@jax.jit
+def frobenius_penalty_around(
+    centre: jax.Array, weights: jax.Array, membership: jax.Array
+) -> jax.Array:
+    """Σ_i m_i ‖W_i - centre‖²: the same coupling, for a fit that learns the centre too."""
+    chex.assert_shape(weights, (len(membership), *centre.shape))
+    return membership @ jnp.square(weights - centre).reshape(len(weights), -1).sum(axis=1)

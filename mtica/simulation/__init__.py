@@ -6,6 +6,7 @@ from mtica.simulation.loop import Round, simulate, true_welfare
 from mtica.simulation.lsvm import Lsvm
 from mtica.simulation.mrvm import Mrvm
 from mtica.simulation.optimum import cached_optimum
+from mtica.simulation.prior import learn_prior
 from mtica.simulation.srvm import Srvm
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "Srvm",
     "ValueModel",
     "cached_optimum",
+    "learn_prior",
     "simulate",
     "true_welfare",
 ]

@@ -1,7 +1,7 @@
 """What a simulation needs from a value model."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from mtica.market import Floats, Market, Mask
 
@@ -38,6 +38,7 @@ class ValueModel(Protocol):
         """True values [bidders, k] of each bidder's own sets of items, [bidders, k, items]."""
 
 
+@runtime_checkable
 class Simulator(Protocol):
     def __call__(self, seed: int) -> ValueModel:
         """The instance of a seed."""

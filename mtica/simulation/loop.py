@@ -8,6 +8,7 @@ import chex
 import numpy as np
 
 from mtica.auction import AuctionState, ask, fit, settle, tell
+from mtica.errors import SolverError
 from mtica.learning.base import Estimate
 from mtica.market import Counts, Floats
 from mtica.simulation.base import ValueModel
@@ -55,7 +56,12 @@ def simulate(
         state = tell(state, queries, values * np.maximum(1 + noise * errors, 0))
         estimate, welfare, error, left_out = None, None, None, 0
         if measure:
-            welfare = true_welfare(model, state, settle(state, payments=False).allocation)
+            try:
+                welfare = true_welfare(model, state, settle(state, payments=False).allocation)
+            except SolverError:
+                # The caller must get the answers before the error, so that it can save them.
+                yield Round(state, None, None, 0, time.perf_counter() - started)
+                raise
             estimate = fit(state)
         if estimate is not None:
             error, left_out = mape(model, state, estimate)

@@ -1,14 +1,13 @@
 """What the four SATS simulators and their instances have in common."""
 
 import hashlib
-from abc import ABC, ABCMeta, abstractmethod
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
 import chex
 import numpy as np
-import pydantic
 from numpy.typing import ArrayLike
 
 from mtica.allocation.solver import Solver
@@ -22,18 +21,7 @@ Backend = Literal["native", "pysats"]
 Allocation = dict[int, dict[str, Any]]
 
 
-class _KeepsInputErrors(ABCMeta):
-    """Lets a constructor's InputError through, which pydantic wraps as it does any ValueError."""
-
-    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
-        try:
-            return super().__call__(*args, **kwargs)
-        except pydantic.ValidationError as error:
-            cause = error.errors()[0].get("ctx", {}).get("error")
-            raise cause if isinstance(cause, InputError) else error from None
-
-
-class SatsSimulator(metaclass=_KeepsInputErrors):
+class SatsSimulator(ABC):
     """Base of a SATS model's settings: a count for each of `bidder_types`, and a `backend`."""
 
     __dataclass_fields__: ClassVar[dict[str, Any]]

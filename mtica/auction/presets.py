@@ -1,0 +1,25 @@
+"""The named mechanisms for use from Python. `conf/mechanism` spells out the same ones."""
+
+from typing import Literal
+
+from mtica.auction.baselines import RandomPartitions, RandomQueries
+from mtica.auction.informed import InformedQueries
+from mtica.auction.mechanism import Mechanism
+from mtica.auction.predicted import PredictedAllocation
+from mtica.learning import MVNN, HierarchicalLearner, NetworkLearner
+
+
+def _paper(shared_layers: Literal["none", "front", "rear"]) -> Mechanism:
+    network = MVNN(id_injection="none" if shared_layers == "none" else "padded")
+    learner = NetworkLearner(network, shared_layers)
+    return Mechanism(PredictedAllocation(), learner, use_catalogue=False)
+
+
+PRESETS = {
+    "mtica": Mechanism(InformedQueries(), HierarchicalLearner(), marginal_economies=4),
+    "mlca": _paper("none"),
+    "mt_mlca_f": _paper("front"),
+    "mt_mlca_r": _paper("rear"),
+    "random_queries": Mechanism(RandomQueries(), marginal_economies=4),
+    "random_partitions": Mechanism(RandomPartitions(), marginal_economies=4),
+}

@@ -1,0 +1,163 @@
+"""Fits all bidders' networks together, and so learns what the bidders have in common.
+
+The loss is equation 3 of Maruo and Kashima, squared error plus the Frobenius penalty, with one
+more term: the log determinant that makes it the negative log evidence of a Laplace approximation.
+That term lets the reports set the penalty's strength, per block of weights and per bidder.
+"""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.lax import stop_gradient
+from jax.scipy.linalg import solve_triangular
+from scipy.optimize import minimize
+
+from mtica.learning.catalogue_network import CatalogueNetwork, Layout
+from mtica.learning.sharing import frobenius_penalty, frobenius_penalty_around
+
+# Reports below this fraction of a bidder's size count as no more exact than one at it.
+_NOISE_FLOOR = 0.05
+_MAX_DOUBT = 0.3
+
+
+class Data(NamedTuple):
+    """Reports as a fit sees them, with values near 1.
+
+    Attributes:
+        codes: The encoded bundles, [bidders, queries, ...].
+        values: [bidders, queries].
+        mask: [bidders, queries].
+        size: A rough value of all lots to each bidder, [bidders], above 0.
+    """
+
+    codes: Any
+    values: jax.Array
+    mask: jax.Array
+    size: jax.Array
+
+
+class Population(NamedTuple):
+    """What the joint fit learns.
+
+    Attributes:
+        centre: [weights], for a bidder of scale 1.
+        spread: A bidder's relative deviation from it, [weights].
+        noise: The reports' relative deviation from the networks.
+        scale: Each bidder's multiplier on the weights that are money, [bidders].
+        scale_cost: The log evidence that is given up by fitting that scale, [bidders].
+    """
+
+    centre: jax.Array
+    spread: jax.Array
+    noise: jax.Array
+    scale: jax.Array
+    scale_cost: jax.Array
+
+
+class _Free(NamedTuple):
+    """The logarithms that the fit moves, each in units of its prior deviation from 0."""
+
+    centre: jax.Array
+    block_level: jax.Array
+    block_spread: jax.Array
+    looseness: jax.Array
+    scale: jax.Array
+    scale_spread: jax.Array
+    noise: jax.Array
+
+
+def report_weights(values: jax.Array, size: jax.Array, noise: jax.Array) -> jax.Array:
+    """One over the deviation of each report, [..., queries], from its network."""
+    return 1 / (noise * jnp.hypot(values, _NOISE_FLOOR * size[..., None]))
+
+
+def pool(network: CatalogueNetwork, layout: Layout, data: Data, steps: int) -> Population:
+    """Minimises the loss by L-BFGS, starting from the layout's guesses."""
+
+    def loss_and_slope(flat: np.ndarray) -> Any:
+        (loss, _), slope = _evaluate(network, flat, layout, data)
+        return float(loss), np.asarray(slope)
+
+    fitted = minimize(
+        loss_and_slope,
+        np.zeros(sum(_sizes(network, layout, data))),
+        jac=True,
+        method="L-BFGS-B",
+        options={"maxfun": steps, "maxcor": 20, "ftol": 1e-6},
+    )
+    return _evaluate(network, fitted.x, layout, data)[0][1]
+
+
+def _sizes(network: CatalogueNetwork, layout: Layout, data: Data) -> list[int]:
+    blocks, bidders = len(network.blocks()), len(data.size)
+    return [len(layout.block), blocks, blocks, bidders, bidders, 1, 1]
+
+
+@partial(jax.jit, static_argnums=0)
+@partial(jax.value_and_grad, argnums=1, has_aux=True)
+def _evaluate(
+    network: CatalogueNetwork, flat: jax.Array, layout: Layout, data: Data
+) -> tuple[jax.Array, Population]:
+    # The bound keeps a line search's wildest step finite.
+    flat = 20 * jnp.tanh(flat / 20)
+    free = _Free(*jnp.split(flat, np.cumsum(_sizes(network, layout, data)[:-1])))
+    level = layout.money * free.block_level[layout.block]
+    centre = jnp.exp(layout.doubt * free.centre + level) * layout.typical
+    spread = layout.spread * jnp.exp(0.7 * free.block_spread[layout.block])
+    looseness = jnp.exp(0.5 * free.looseness)
+    scale = data.size * jnp.exp(0.3 * free.scale)
+    noise = 0.002 + 0.018 * jnp.exp(0.5 * free.noise[0])
+    present = data.mask.any(axis=1).astype(float)
+
+    # Near the centre a network is linear in its weights, so the weights that minimise a bidder's
+    # squared error plus penalty solve a ridge regression with one row per report.
+    weight = jnp.where(data.mask, report_weights(data.values, data.size, noise), 1)
+    typical, slopes = jax.vmap(network.linearise, (None, 0))(centre, data.codes)
+    typical *= data.mask * weight * scale[:, None]
+    slopes *= (data.mask * weight * scale[:, None])[..., None]
+    surprise, step = weight * data.values - typical, centre * spread
+    deviation = step * jnp.where(layout.money, looseness[:, None], 1)
+    design = slopes * deviation[:, None]
+    # At a minimum, small changes of the minimiser do not matter: no gradient enters the solve.
+    inverse, log_determinant = _invert(stop_gradient(design))
+    errors, along = (_apply(inverse, stop_gradient(side)) for side in (surprise, typical))
+    weights = stop_gradient(centre + deviation * _apply(design.mT, errors))
+
+    squared_error = jnp.square(surprise - _apply(slopes, weights - centre)).sum()
+    penalty = sum(
+        frobenius_penalty_around(part * centre / step, part * weights / step, membership)
+        for part, membership in ((layout.money, looseness**-2), (~layout.money, present))
+    )
+    # The log determinant's gradient in the design is twice `leverage`.
+    leverage = stop_gradient(inverse @ design)
+    volume = log_determinant / 2 + (leverage * (design - stop_gradient(design))).sum()
+    volume -= jnp.log(weight).sum()
+
+    # The scales are coupled too. They are integrated out, or their spread would collapse to 0.
+    variance = (0.05 + jnp.exp(free.scale_spread[0])) ** 2
+    pairs = 2 * jnp.maximum(present.sum(), 1)
+    penalty += frobenius_penalty(jnp.log(scale), present) / (pairs * variance)
+    precision = (along * (2 * typical - along)).sum(1) - (_apply(design.mT, along) ** 2).sum(1)
+    scale_cost = jnp.log1p(variance * precision.clip(0)) / 2
+    priors = sum(jnp.square(each).sum() for each in free._replace(scale=0.1 * free.scale))
+    loss = (squared_error + penalty + priors) / 2 + volume + scale_cost.sum()
+
+    # The centre is uncertain too, and with few bidders the queries must allow for that.
+    information = ((leverage * design).sum(axis=1) * (centre / deviation) ** 2).sum(axis=0)
+    doubt = jnp.minimum(2 / (information + layout.doubt**-2), _MAX_DOUBT**2)
+    return loss, Population(centre, jnp.sqrt(spread**2 + doubt), noise, scale, scale_cost)
+
+
+def _invert(design: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Each bidder's (I + design designᵀ)⁻¹, and the sum of log det(I + design designᵀ)."""
+    identity = jnp.eye(design.shape[1])
+    factor = jnp.linalg.cholesky(design @ design.mT + identity)
+    half = solve_triangular(factor, jnp.broadcast_to(identity, factor.shape), lower=True)
+    return half.mT @ half, 2 * jnp.log(jnp.diagonal(factor, axis1=1, axis2=2)).sum()
+
+
+def _apply(matrices: jax.Array, vectors: jax.Array) -> jax.Array:
+    return (matrices * vectors[:, None]).sum(axis=-1)

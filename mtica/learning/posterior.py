@@ -1,0 +1,117 @@
+"""One bidder's weights given its reports, by expectation propagation.
+
+The Frobenius penalty is a Gaussian prior, but weights cannot be negative, many are exactly 0 and
+a few are very large. Expectation propagation finds, for each weight, the quadratic penalty (a
+*site*) that gives the same mean and variance as a prior with those features.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.scipy.linalg import solve_triangular
+from jax.scipy.special import erfc, logsumexp
+
+from mtica.learning.catalogue_network import CatalogueNetwork
+
+_DAMPING = 0.6
+_LINEARISATIONS = 4
+_STEPS = 4
+# A site is at least this precise, relative to the prior.
+_WEAKEST_SITE = 0.5
+
+
+class Mixture(NamedTuple):
+    """Independent priors: per weight, a mixture of normals cut off at 0, [..., parts, weights]."""
+
+    share: jax.Array
+    mean: jax.Array
+    deviation: jax.Array
+
+
+class Posterior(NamedTuple):
+    """A Gaussian approximation: the sites' means and variances, [..., weights], then the result."""
+
+    site_mean: jax.Array
+    site_variance: jax.Array
+    mean: jax.Array
+    log_evidence: jax.Array
+
+
+def _hazard(z: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The normal density over its distribution function at z, and the logarithm of that."""
+    near, far = jnp.maximum(z, -20), jnp.minimum(z, -20)
+    log_near = -(near**2) / 2 - jnp.log(erfc(-near / 2**0.5) * (jnp.pi / 2) ** 0.5)
+    log_hazard = jnp.where(z > -20, log_near, jnp.log(2 / far**3 - 1 / far - far))
+    return jnp.exp(log_hazard), log_hazard
+
+
+def _tilt(prior: Mixture, precision: jax.Array, pull: jax.Array) -> tuple[jax.Array, ...]:
+    """Log mass, mean and variance of the prior times exp(pull · w - precision · w² / 2)."""
+    own = prior.deviation**-2
+    deviation = jax.lax.rsqrt(own + precision)
+    z = (own * prior.mean + pull) * deviation
+    hazard, log_hazard = _hazard(z)
+    log_mass = jnp.log(prior.share * deviation / prior.deviation) - log_hazard
+    log_mass += _hazard(prior.mean / prior.deviation)[1]
+    total = logsumexp(log_mass, axis=0)
+    share, means = jnp.exp(log_mass - total), deviation * (z + hazard)
+    variances = deviation**2 * jnp.maximum(1 - hazard * (hazard + z), 1e-6)
+    mean = (share * means).sum(axis=0)
+    return total, mean, (share * (variances + (means - mean) ** 2)).sum(axis=0)
+
+
+def _excess(errors: jax.Array) -> jax.Array:
+    """Half the squared error beyond what noise explains; the evidence already counts that."""
+    return jax.nn.relu(jnp.square(errors) - 4).sum() / 2
+
+
+def infer(
+    network: CatalogueNetwork,
+    prior: Mixture,
+    codes: Any,
+    values: jax.Array,
+    weight: jax.Array,
+) -> Posterior:
+    """One bidder's posterior; `weight` [queries] is 1 over the noise, and 0 in unused slots."""
+    _, prior_mean, prior_variance = _tilt(prior, jnp.zeros(1), jnp.zeros(1))
+
+    def relinearise(_: int, belief: Posterior) -> Posterior:
+        predicted, slopes = network.linearise(belief.mean, codes)
+        design = weight[:, None] * slopes
+        targets = weight * (values - predicted) + design @ belief.mean
+
+        def refine(_: int, belief: Posterior) -> Posterior:
+            centre, variance = belief.site_mean, belief.site_variance
+            factor = jnp.linalg.cholesky((design * variance) @ design.T + jnp.eye(len(design)))
+            sides = jnp.column_stack([targets - design @ centre, design])
+            whitened = solve_triangular(factor, sides, lower=True)
+            errors, rows = whitened[:, 0], whitened[:, 1:]
+            # What the reports and the other weights' sites say about each weight.
+            seen = jnp.square(rows).sum(axis=0)
+            unseen = jnp.maximum(1 - variance * seen, 1e-12)
+            precision, pull = seen / unseen, (errors @ rows + centre * seen) / unseen
+            log_mass, mean, tilted_variance = _tilt(prior, precision, pull)
+
+            joint = 1 / variance + precision
+            site_mass = (centre / variance + pull) ** 2 / joint - centre**2 / variance
+            site_mass = (site_mass - jnp.log(variance * joint)) / 2
+            evidence = (log_mass - site_mass).sum() - errors @ errors / 2
+            evidence -= jnp.log(jnp.diagonal(factor)).sum()
+
+            # A two-peaked posterior asks for a negative precision, which would break the solve.
+            site = jnp.maximum(1 / tilted_variance - precision, _WEAKEST_SITE / prior_variance)
+            # Damping variances, not precisions, lets a weight that was pinned at 0 get free.
+            fitted = centre + variance * (errors @ rows)
+            variance += _DAMPING * (1 / site - variance)
+            goal = fitted + _DAMPING * (mean - fitted)
+            centre = goal + variance * (goal * precision - pull)
+            return Posterior(centre, variance, fitted.clip(0), evidence)
+
+        belief = jax.lax.fori_loop(0, _STEPS, refine, belief)
+        # A prior that is far off can fit the linearised network and still miss the real one.
+        missed = weight * (values - network.value(belief.mean, codes))
+        return belief._replace(log_evidence=belief.log_evidence - _excess(missed))
+
+    start = Posterior(prior_mean, prior_variance, prior_mean, jnp.zeros(()))
+    return jax.lax.fori_loop(0, _LINEARISATIONS, relinearise, start)

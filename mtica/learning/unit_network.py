@@ -1,0 +1,157 @@
+"""The network for any catalogue, with or without structure."""
+
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+
+from mtica.learning.catalogue_network import Block, CatalogueNetwork
+from mtica.learning.surfaces import Layers
+from mtica.learning.units import kernels_of, units_of, wiring_of
+from mtica.market import Catalogue, Floats, Ints
+
+_SEGMENTS = 6
+# A good of this fraction of a typical wanted good's worth counts as half wanted.
+_HALF_WANTED = 0.3
+
+
+def _ramps(progress: jax.Array) -> jax.Array:
+    """Bounded ReLUs [..., segments] that rise one after another as `progress` goes from 0 to 1."""
+    return jnp.clip(_SEGMENTS * progress[..., None] - np.arange(_SEGMENTS), 0, 1)
+
+
+class UnitNetwork(CatalogueNetwork):
+    """An MVNN with the catalogue's fixed units, and ramps over a bundle's additive value.
+
+    The ramps give rising or falling returns. A pair of goods adds a fraction of their worth, if
+    the bidder wants both: that fraction is what the bidders share.
+    """
+
+    @nn.nowrap
+    def blocks(self) -> dict[str, Block]:
+        units, supply = units_of(self.catalogue), self.catalogue.supply
+
+        def money(worth: Any, share: float, density: float) -> Block:
+            typical = share * worth / max(worth.sum(), 1)
+            return Block(typical, doubt=0.4, spread=1.0, role="money", density=density)
+
+        partners = max(2 * len(units.pairs) / len(supply), 1)
+        synergy = np.full(len(units.pairs), 1.5 / partners)
+        blocks = {
+            "goods": money(supply, share=0.5, density=1.0),
+            "lots": money(supply[units.lots] ** 0.5, share=0.3, density=0.6),
+            "sizes": money(units.sizes, share=0.03, density=0.5),
+            "pairs": Block(synergy, doubt=0.5, spread=0.5, role="taste"),
+            "returns": Block(np.full(_SEGMENTS, 0.1), doubt=0.7, spread=1.0, role="taste"),
+        }
+        return {name: block for name, block in blocks.items() if len(block.typical)}
+
+    @nn.nowrap
+    def encode(self, bundles: jax.Array) -> jax.Array:
+        units = units_of(self.catalogue)
+        totals = jnp.zeros((*bundles.shape[:-1], units.sets.shape[0]), bundles.dtype)
+        totals = totals.at[..., units.sets.row].add(bundles[..., units.sets.col])
+        inputs = jnp.concatenate([bundles, jnp.minimum(bundles, 1), totals], axis=-1)
+        return jnp.clip((inputs[..., units.sources] * units.slopes).sum(-1) + units.biases, 0, 1)
+
+    def head(self, code: jax.Array) -> jax.Array:
+        outputs, progress, returns = self.layer()
+        return code @ outputs + _ramps(code[..., : len(progress)] @ progress) @ returns
+
+    def layer(self) -> tuple[jax.Array, jax.Array, jax.Array]:
+        """The fixed units' output weights; the ramps' weights on the goods' shares, and outputs."""
+        units, weights = units_of(self.catalogue), self.weights
+        goods, lots, sizes, pairs = (
+            weights.get(name, jnp.zeros(0)) for name in ("goods", "lots", "sizes", "pairs")
+        )
+        worth = goods.at[units.lots].add(lots) + 1e-30
+        total = worth.sum()
+        wanted = worth / (worth + _HALF_WANTED * (worth / total) @ worth)
+        one, other = units.pairs.T
+        gain = worth[one] * wanted[other] + units.mutual * worth[other] * wanted[one]
+        outputs = jnp.concatenate([goods, lots, sizes, pairs * gain])
+        return outputs, worth / total, total * weights["returns"]
+
+
+@struct.dataclass
+class UnitSurface:
+    """All bidders' unit networks, on which a lot costs only the units that it feeds.
+
+    The state is the counts [goods, bidders], the fixed units' sums [units, bidders] and the
+    ramps' input [bidders].
+
+    Attributes:
+        outputs: [units, bidders].
+        progress: The ramps' weights per lot, [goods, bidders].
+        returns: The ramps' output weights, [bidders, segments].
+        fed: With `per_lot` and `per_first`, the catalogue's wiring.
+    """
+
+    outputs: jax.Array
+    progress: jax.Array
+    returns: jax.Array
+    fed: Ints
+    per_lot: Floats
+    per_first: Floats
+    catalogue: Catalogue = struct.field(pytree_node=False)
+
+    def sums(self, bundles: jax.Array) -> Any:
+        counts = bundles.T.astype(float)
+        units = jnp.zeros_like(self.outputs) + units_of(self.catalogue).biases[:, None]
+        empty = jnp.zeros_like(counts), units, jnp.zeros(len(bundles))
+        return jax.lax.fori_loop(0, len(counts), lambda g, s: self.shift(s, g, counts[g]), empty)
+
+    def _rise(self, counts: jax.Array, good: jax.Array, lots: jax.Array) -> jax.Array:
+        first = jnp.minimum(counts[good] + lots, 1) - jnp.minimum(counts[good], 1)
+        return jnp.outer(self.per_lot[good], lots) + jnp.outer(self.per_first[good], first)
+
+    def _returns(self, progress: jax.Array) -> jax.Array:
+        return (_ramps(progress) * self.returns).sum(axis=1)
+
+    def shift(self, sums: Any, good: jax.Array, lots: jax.Array) -> Any:
+        counts, units, progress = sums
+        units = units.at[self.fed[good]].add(self._rise(counts, good, lots))
+        return counts.at[good].add(lots), units, progress + lots * self.progress[good]
+
+    def value(self, sums: Any) -> jax.Array:
+        _, units, progress = sums
+        return (self.outputs * units.clip(0, 1)).sum(axis=0) + self._returns(progress)
+
+    def change(self, sums: Any, good: jax.Array, lots: jax.Array) -> jax.Array:
+        counts, units, progress = sums
+        before = units[self.fed[good]]
+        rise = (before + self._rise(counts, good, lots)).clip(0, 1) - before.clip(0, 1)
+        returns = self._returns(progress + lots * self.progress[good]) - self._returns(progress)
+        return (self.outputs[self.fed[good]] * rise).sum(axis=0) + returns
+
+    def layers(self) -> list[Layers]:
+        # The first layer passes on each good's share, and whether it is held at all.
+        supply, (per_lot, per_first) = self.catalogue.supply, kernels_of(self.catalogue)
+        first = np.hstack([np.diag(1 / supply), np.eye(len(supply))])
+        fixed = np.vstack([supply[:, None] * per_lot.toarray(), per_first.toarray()])
+        biases = [
+            np.zeros(len(fixed)),
+            np.r_[units_of(self.catalogue).biases, -np.arange(_SEGMENTS)],
+        ]
+        progress = np.pad(np.asarray(self.progress).T * supply, ((0, 0), (0, len(supply))))
+        outputs = np.hstack([self.outputs.T, self.returns], dtype=float)
+        return [
+            Layers([first, np.c_[fixed, np.outer(own, [_SEGMENTS] * _SEGMENTS)]], biases, out, 1.0)
+            for own, out in zip(progress, outputs, strict=True)
+        ]
+
+
+@jax.jit(static_argnums=0)
+def unit_surface(network: UnitNetwork, weights: Any) -> UnitSurface:
+    """The surface of all bidders' weights, [bidders, weights]."""
+
+    def layer(own: jax.Array) -> Any:
+        return network.apply(network.variables_of(own), method="layer")
+
+    outputs, progress, returns = jax.vmap(layer)(weights)
+    catalogue = network.catalogue
+    per_lot = progress / catalogue.supply
+    return UnitSurface(outputs.T, per_lot.T, returns, *wiring_of(catalogue), catalogue)

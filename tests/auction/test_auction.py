@@ -1,0 +1,232 @@
+"""Whole auctions, for every mechanism."""
+
+from dataclasses import dataclass, field, replace
+
+import chex
+import jax
+import numpy as np
+import pytest
+from hydra import compose, initialize_config_dir
+from hydra.utils import instantiate
+
+from mtica.allocation.solver import Solver
+from mtica.auction import (
+    PRESETS,
+    InformedQueries,
+    Mechanism,
+    PredictedAllocation,
+    QueryBudget,
+    ask,
+    settle,
+    start,
+    tell,
+)
+from mtica.auction.transitions import MAIN, draw_economies
+from mtica.errors import InputError
+from mtica.learning import MVNN, HierarchicalLearner, NetworkLearner
+from mtica.market import Catalogue, Market
+from mtica.simulation import Gsvm, Mrvm, learn_prior, simulate, true_welfare
+from mtica.simulation.prior import FIRST_SEED
+
+# Twelve bidders, so that any sorting of their numbers as text would show.
+SETTING = Mrvm(4, 5, 3)
+COUPLED = replace(
+    PRESETS["mlca"], learner=NetworkLearner(MVNN(id_injection="additive"), "all", sharing=1e-2)
+)
+LEARNING = pytest.mark.parametrize("mechanism", [COUPLED, PRESETS["mtica"]], ids=["paper", "mtica"])
+MARGINAL = QueryBudget(2, 2, 10)
+
+
+@dataclass
+class Bidders:
+    """Shows a value model only through queries, and keeps a record of them."""
+
+    market: Market
+    answer: object
+    log: list = field(default_factory=list)
+
+    def values(self, indicators):
+        self.log.append(indicators)
+        return self.answer(indicators)
+
+
+def play(mechanism, model, budget=QueryBudget(), seed=1):
+    state = start(mechanism, model.market, budget, seed=seed)
+    return list(simulate(state, model, measure=False))[-1].state
+
+
+def efficiency(state, model):
+    welfare = true_welfare(model, state, settle(state, payments=False).allocation)
+    return welfare / model.optimum(Solver()).welfare
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_presets_equal_their_configs(name, pytestconfig):
+    with initialize_config_dir(str(pytestconfig.rootpath / "conf/mechanism"), version_base=None):
+        assert instantiate(compose(name), _convert_="all") == PRESETS[name]
+
+
+@pytest.mark.parametrize("budget", [QueryBudget(), MARGINAL], ids=["main", "marginal"])
+@pytest.mark.parametrize("name", ["mtica", "mt_mlca_f", "random_queries", "random_partitions"])
+def test_values_are_reached_only_through_counted_new_queries(name, budget):
+    model = SETTING(101)
+    bidders = Bidders(model.market, model.values)
+    state = play(PRESETS[name], bidders, budget)
+    asked = np.hstack(bidders.log)
+    chex.assert_shape(asked, (12, 10, 98))
+    assert all(len(np.unique(own, axis=0)) == 10 and own.any(axis=1).all() for own in asked)
+    chex.assert_trees_all_equal(state.reports.values, model.values(asked))
+
+    # The answers alone, with no value model anywhere, lead to the same queries.
+    replay = start(PRESETS[name], model.market, budget)
+    for items in bidders.log:
+        queries = ask(replay)
+        np.testing.assert_array_equal(replay.market.catalogue.indicate(queries), items)
+        replay = tell(replay, queries, model.values(items))
+
+    outcome = settle(state)
+    assert state.market.is_feasible(outcome.allocation)
+    won = state.market.catalogue.deal(outcome.allocation)
+    chex.assert_trees_all_close(outcome.values, model.values(won[:, None])[:, 0])
+    assert ((outcome.payments >= 0) & (outcome.payments <= outcome.values)).all()
+
+
+@LEARNING
+def test_bundles_reach_the_bidder_that_wants_them(mechanism):
+    model, wanted = SETTING(101), np.random.default_rng(0).permutation(14)[:12]
+    mine = np.arange(98) % 14 == wanted[:, None]
+    bidders = Bidders(model.market, lambda items: (items * mine[:, None]).sum(axis=-1) * 1.0)
+    state = play(mechanism, bidders)
+    won = state.market.catalogue.deal(settle(state).allocation)
+    # At random a lot would reach its bidder once in twelve times.
+    assert (won & mine).sum() > 0.4 * mine.sum()
+    assert (won & mine).any(axis=1).sum() >= 9
+
+
+@LEARNING
+def test_the_unit_of_money_does_not_matter(mechanism):
+    model = SETTING(102)
+    outcomes = [
+        settle(play(mechanism, Bidders(model.market, lambda x, u=unit: u * model.values(x) / 1e9)))
+        for unit in (1e-3, 1, 1e10)
+    ]
+    chex.assert_trees_all_equal(*(outcome.allocation for outcome in outcomes))
+    chex.assert_trees_all_close(outcomes[0].payments * 1e13, outcomes[2].payments, rtol=1e-6)
+
+
+@LEARNING
+@pytest.mark.parametrize("rounds_before", [1, 4], ids=["early", "last"])
+def test_a_bidder_cannot_change_the_queries_of_the_economy_without_it(mechanism, rounds_before):
+    model = SETTING(103)
+    rounds = simulate(start(mechanism, model.market, MARGINAL), model, measure=False)
+    state = [next(rounds) for _ in range(rounds_before)][-1].state
+    economies = draw_economies(state)
+    liar = np.bincount(economies[:, 0]).argmax()
+    values, bundles = state.reports.values.copy(), state.reports.bundles.copy()
+    values[liar] *= 1e3 * np.arange(10, 0, -1)
+    bundles[liar] = np.roll(bundles[liar], 1, axis=-1).clip(0, 1)
+    reports = replace(state.reports, values=values, bundles=bundles)
+    honest, lied = ask(state), ask(replace(state, reports=reports))
+    np.testing.assert_array_equal(honest[economies == liar], lied[economies == liar])
+    assert (honest[economies == MAIN] != lied[economies == MAIN]).any()
+
+
+@LEARNING
+def test_nothing_is_traced_again_between_rounds(mechanism, caplog):
+    model = SETTING(104)
+    rounds = simulate(start(mechanism, model.market), model)
+    next(rounds), next(rounds)
+    with jax.log_compiles():
+        assert len(list(rounds)) == 8
+        assert not caplog.records
+        jax.jit(lambda x: x + 1)(1)
+        assert caplog.records
+
+
+@pytest.mark.parametrize("pool", [None, 3])
+def test_marginal_economies_are_drawn_uniformly_without_replacement(pool):
+    mechanism = replace(PRESETS["random_queries"], marginal_economies=pool)
+    state = start(mechanism, Market.open(Catalogue.of_goods([1]), 5), QueryBudget(1, 3, 10))
+    drawn = np.array([draw_economies(replace(state, round=1, seed=s)) for s in range(1000)])
+    assert (drawn[..., 2] == MAIN).all() and (drawn[..., 0] != drawn[..., 1]).all()
+    frequency = (drawn[..., :2, None] == np.arange(5)).sum(axis=2).mean(axis=0)
+    chex.assert_trees_all_close(frequency, (1 - np.eye(5)) / 2, atol=0.06)
+
+
+def test_efficiency_is_high_and_relabelling_the_groups_does_not_hurt():
+    order = np.random.default_rng(0).permutation(14)
+    moved = (np.arange(98) // 14) * 14 + order[np.arange(98) % 14]
+    plain, relabelled = [], []
+    for model in map(SETTING, range(101, 106)):
+        plain.append(efficiency(play(PRESETS["mtica"], model), model))
+        bidders = Bidders(model.market, lambda x, model=model: model.values(x[..., moved]))
+        bidders.optimum = model.optimum
+        relabelled.append(efficiency(play(PRESETS["mtica"], bidders), bidders))
+    assert np.mean(plain) > 0.96
+    assert np.mean(relabelled) > np.mean(plain) - 0.015
+
+
+def test_the_papers_auction_beats_dealing_at_random():
+    model = SETTING(101)
+    paper, dealt = (
+        efficiency(play(PRESETS[n], model), model) for n in ("mt_mlca_f", "random_partitions")
+    )
+    assert paper > dealt + 0.15
+
+
+def test_a_catalogue_without_structure_and_with_limits():
+    model = Gsvm()(101)
+    state = play(PRESETS["mtica"], model, QueryBudget(max=20))
+    assert model.market.permits(state.reports.bundles.swapaxes(0, 1)).all()
+    assert efficiency(state, model) > 0.97
+
+
+@pytest.mark.parametrize(
+    "mechanism",
+    [
+        Mechanism(InformedQueries(allocation_rounds=1, method="milp"), HierarchicalLearner()),
+        Mechanism(PredictedAllocation(method="milp"), NetworkLearner(MVNN((3,)))),
+    ],
+    ids=["mtica", "paper"],
+)
+def test_a_market_with_fewer_bundles_than_queries_ends_with_full_information(mechanism):
+    worth = np.array([[3.0, 3, 1], [1, 1, 4]])
+    market = Market.open(Catalogue.of_goods([2, 1]), 2)
+    state = play(
+        mechanism, Bidders(market, lambda x: (x * worth[:, None]).sum(-1)), QueryBudget(1, 3)
+    )
+    outcome = settle(state)
+    assert state.reports.mask.sum(axis=1).tolist() == [5, 5]
+    assert outcome.allocation.tolist() == [[2, 0], [0, 1]]
+    assert outcome.payments.tolist() == [2, 1]
+
+
+def test_a_prior_is_learnt_from_other_seeds_cached_and_survives_being_wrong(monkeypatch):
+    seeds = []
+
+    def simulator(seed):
+        seeds.append(seed)
+        model = Mrvm(12, 0, 0)(seed)
+        return Bidders(model.market, model.values)
+
+    prior = learn_prior(simulator, bidders=60, queries=10, classes=2)
+    assert seeds == list(range(FIRST_SEED, FIRST_SEED + 5))
+    monkeypatch.setattr("mtica.simulation.prior._fit", None)
+    chex.assert_trees_all_equal(
+        learn_prior(simulator, bidders=60, queries=10, classes=2).mean, prior.mean
+    )
+
+    mechanism, model = (
+        replace(PRESETS["mtica"], learner=HierarchicalLearner(prior=prior)),
+        SETTING(101),
+    )
+    assert efficiency(play(mechanism, model), model) > 0.95
+    with pytest.raises(InputError, match="another catalogue"):
+        play(mechanism, Gsvm()(1))
+
+
+@pytest.mark.parametrize("value", [-1.0, np.inf])
+def test_impossible_answers_are_refused(value):
+    state = start(PRESETS["random_queries"], Market.open(Catalogue.of_goods([3]), 1))
+    with pytest.raises(InputError, match="negative or infinite"):
+        tell(state, ask(state), np.array([[value]]))

@@ -1,0 +1,96 @@
+import chex
+import jax
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import integrate, stats
+
+from mtica.learning.group_network import GroupNetwork
+from mtica.learning.hierarchical import network_for
+from mtica.learning.pooling import Data, _evaluate, _sizes
+from mtica.learning.posterior import Mixture, infer
+from mtica.learning.prior import cluster
+from mtica.learning.unit_network import UnitNetwork
+from mtica.market import Catalogue, Market
+
+RAGGED = Catalogue.of_goods([2, 1, 7, 1, 3], groups="aabbc", kinds="xyxyx")
+NETWORKS = [GroupNetwork(RAGGED), UnitNetwork(RAGGED)]
+forward = jax.jit(lambda net, w, x: net.apply(net.variables_of(w), x), static_argnums=0)
+
+
+@pytest.mark.parametrize("network", NETWORKS, ids=["groups", "units"])
+@given(seed=st.integers(0, 10**6))
+def test_any_weights_give_a_monotone_network_that_is_zero_on_nothing(network, seed):
+    rng, size = np.random.default_rng(seed), len(network.layout().block)
+    weights = rng.exponential(size=size) * (rng.random(size) < 0.7)
+    lots = np.eye(RAGGED.goods, dtype=int)[rng.permutation(RAGGED.good_of_item)]
+    values = forward(network, weights, np.vstack([0 * lots[0], lots.cumsum(axis=0)]))
+    chex.assert_shape(values, (RAGGED.items + 1,))
+    assert values[0] == 0
+    assert (np.diff(values) >= -1e-5).all()
+
+
+@pytest.mark.parametrize(
+    ("catalogue", "network"),
+    [
+        (RAGGED, GroupNetwork),
+        (RAGGED.unstructured(), UnitNetwork),
+        (Catalogue.of_goods([1, 1, 1], groups="aab"), UnitNetwork),
+        (Catalogue.of_goods([999] * 4, groups="aaab", kinds="xyzx"), UnitNetwork),
+    ],
+)
+def test_the_catalogue_chooses_the_network(catalogue, network):
+    assert type(network_for(Market.open(catalogue, 4))) is network
+
+
+@jax.enable_x64(True)
+def test_the_joint_fits_gradient_matches_finite_differences():
+    network, rng = NETWORKS[0], np.random.default_rng(0)
+    mask = np.arange(4) < np.array([[4], [2], [0]])
+    bundles = rng.binomial(RAGGED.supply, 0.6, (3, 4, 5)) * mask[..., None]
+    data = Data(network.encode(bundles), rng.random((3, 4)) * mask, mask, np.ones(3))
+    layout = network.layout()
+    point, direction = 0.3 * rng.normal(size=(2, sum(_sizes(network, layout, data))))
+    _, slope = _evaluate(network, point, layout, data)
+    up, down = (
+        _evaluate(network, point + h * direction, layout, data)[0][0] for h in (1e-6, -1e-6)
+    )
+    chex.assert_trees_all_close(slope @ direction, (up - down) / 2e-6, rtol=1e-4)
+
+
+class Linear:
+    def value(self, weights, codes):
+        return codes @ weights
+
+    def linearise(self, weights, codes):
+        return codes @ weights, codes
+
+
+@jax.enable_x64(True)
+def test_the_posterior_of_one_weight_matches_quadrature():
+    share, mean, deviation = np.array([[0.5, 0.5], [0.0, 2.0], [0.3, 1.5]])
+    prior = Mixture(share[:, None], mean[:, None], deviation[:, None])
+    posterior = infer(Linear(), prior, np.array([[2.0]]), np.array([1.6]), np.array([1.0]))
+
+    def joint(w):
+        density = stats.truncnorm.pdf(w, -mean / deviation, np.inf, mean, deviation) @ share
+        return density * np.exp(-((1.6 - 2 * w) ** 2) / 2)
+
+    mass = integrate.quad(joint, 0, 10)[0]
+    expected = integrate.quad(lambda w: w * joint(w), 0, 10)[0] / mass
+    chex.assert_trees_all_close(posterior.mean[0], expected, rtol=1e-3)
+    chex.assert_trees_all_close(posterior.log_evidence, np.log(mass), atol=1e-3)
+
+
+def test_clustering_finds_planted_classes():
+    network, rng = NETWORKS[0], np.random.default_rng(0)
+    centres = np.tile(network.layout().typical, (400, 1))
+    weights = centres.copy()
+    weights[:, :3] = np.where(np.arange(400)[:, None] < 100, [9, 0, 1], [0, 50, 50])
+    weights[:, :3] *= rng.uniform(0.8, 1.2, (400, 3))
+    prior = cluster(network, centres, weights, classes=2, seed=0)
+    order = prior.frequency.argsort()
+    chex.assert_trees_all_close(prior.frequency[order], np.array([0.25, 0.75]), atol=0.01)
+    expected = (prior.share * prior.mean).sum(axis=1)[order, :3]
+    chex.assert_trees_all_close(expected, np.array([[9.0, 0, 1], [0, 50, 50]]), rtol=0.05)
