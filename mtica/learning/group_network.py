@@ -11,7 +11,7 @@ from mtica.learning.catalogue_network import Block, CatalogueNetwork
 from mtica.market import Ints, Market
 
 # The fractions of a group's capacity at which the curve may bend.
-_KNEES = np.array([1, 2, 3, 4, 6, 8]) / 8
+_KNEES = np.array([1, 2, 3, 4, 6, 8], np.float32) / 8
 # Each of the first lots of a good has a weight of its own; the later ones share one.
 _OWN_WEIGHTS = 4
 # Allocation tabulates every bidder's value of every choice of lots within a group.

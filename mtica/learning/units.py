@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from mtica.market import Catalogue, Floats, Ints, Mask
+from mtica.market import Catalogue, Ints, Mask
 
 _MAX_PAIRS = 500
 _KNOTS = np.array([0, 1, 2, 3, 4, 6, 8, 10, 12, 16, *(2 ** np.arange(5, 13))])
@@ -33,8 +33,8 @@ class Units(NamedTuple):
     mutual: Mask
     sets: sparse.coo_array
     sources: Ints
-    slopes: Floats
-    biases: Floats
+    slopes: np.ndarray
+    biases: np.ndarray
 
 
 def _knots(lots: int) -> list[int]:
@@ -69,16 +69,17 @@ def units_of(catalogue: Catalogue) -> Units:
     both = np.c_[one, goods + other, 1 / supply[one], np.ones(len(pairs)), -np.ones(len(pairs))]
     table = np.vstack([ramps, both])
     entries = np.array([(n, good) for n, each in enumerate(sets) for good in each], int)
-    rows, columns = entries.reshape(-1, 2).T
+    rows, columns = entries.reshape(-1, 2).T.astype(np.int32)
+    # JAX remembers how it converted an array, so a 64-bit one could not serve both precisions.
     return Units(
-        lots=source[goods : goods + len(lots)],
+        lots=source[goods : goods + len(lots)].astype(np.int32),
         sizes=(end - start)[goods + len(lots) :],
-        pairs=pairs,
+        pairs=pairs.astype(np.int32),
         mutual=supply[one] * supply[other] == 1,
         sets=sparse.coo_array((np.ones(len(rows)), (rows, columns)), (len(sets), goods)),
-        sources=table[:, :2].astype(int),
-        slopes=table[:, 2:4],
-        biases=table[:, 4],
+        sources=table[:, :2].astype(np.int32),
+        slopes=table[:, 2:4].astype(np.float32),
+        biases=table[:, 4].astype(np.float32),
     )
 
 
@@ -104,13 +105,13 @@ def kernels_of(catalogue: Catalogue) -> tuple[sparse.csr_array, sparse.csr_array
 
 
 @lru_cache(maxsize=8)
-def wiring_of(catalogue: Catalogue) -> tuple[Ints, Floats, Floats]:
+def wiring_of(catalogue: Catalogue) -> tuple[Ints, np.ndarray, np.ndarray]:
     """For each good, the units that it feeds and both weights on them, padded: [goods, links]."""
     per_lot, per_first = kernels_of(catalogue)
     links = sparse.csr_array(per_lot + per_first)
     links.eliminate_zeros()
     goods, units = links.nonzero()
     places = goods, np.arange(len(goods)) - links.indptr[goods]
-    fed, lot, first = np.zeros((3, catalogue.goods, np.diff(links.indptr).max()))
+    fed, lot, first = np.zeros((3, catalogue.goods, np.diff(links.indptr).max()), np.float32)
     fed[places], lot[places], first[places] = units, per_lot[goods, units], per_first[goods, units]
-    return fed.astype(int), lot, first
+    return fed.astype(np.int32), lot, first

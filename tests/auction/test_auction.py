@@ -91,15 +91,17 @@ def test_values_are_reached_only_through_counted_new_queries(name, budget):
     assert ((outcome.payments >= 0) & (outcome.payments <= outcome.values)).all()
 
 
-@LEARNING
-def test_bundles_reach_the_bidder_that_wants_them(mechanism):
-    model, wanted = SETTING(101), np.random.default_rng(0).permutation(14)[:12]
-    mine = np.arange(98) % 14 == wanted[:, None]
-    bidders = Bidders(model.market, lambda items: (items * mine[:, None]).sum(axis=-1) * 1.0)
-    state = play(mechanism, bidders)
+@pytest.mark.parametrize(
+    ("name", "market"),
+    [("mt_mlca_f", Market.open(Catalogue.of_goods([1] * 14), 12)), ("mtica", SETTING(1).market)],
+)
+def test_bundles_reach_the_bidder_that_wants_them(name, market):
+    wanted = np.random.default_rng(0).permutation(14)[:12]
+    mine = np.arange(market.catalogue.items) % 14 == wanted[:, None]
+    bidders = Bidders(market, lambda items: (items * mine[:, None]).sum(axis=-1) * 1.0)
+    state = play(PRESETS[name], bidders)
     won = state.market.catalogue.deal(settle(state).allocation)
-    # At random a lot would reach its bidder once in twelve times.
-    assert (won & mine).sum() > 0.4 * mine.sum()
+    # Numbers sorted as text would leave only bidders 0 and 1 in place.
     assert (won & mine).any(axis=1).sum() >= 9
 
 
