@@ -72,7 +72,8 @@ def posted_price(setting: Setting, *, lotteries: bool = False) -> Auction:
         for bidder in range(setting.bidders):
             own, price = values[:, bidder], prices[bidder]
             quota = budgets[:, bidder] / price
-            quota = quota if lotteries else jnp.floor(quota)
+            # A budget of exactly one price must not round down to no unit.
+            quota = quota if lotteries else jnp.floor(quota + 1e-6)
             quota = jnp.minimum(quota, 1 if setting.demand == "unit" else jnp.inf)
             mine, other = own[:, :, None], own[:, None, :]
             preferred = (other > mine) | ((other == mine) & (order < order[:, None]))

@@ -93,7 +93,7 @@ def _interim_curves(auctions: Mapping[str, Auction], setting: Setting) -> Figure
     figure = Figure(figsize=(10, 3.2 * len(bidders)), layout="constrained")
     for bidder, panels in enumerate(figure.subplots(len(bidders), 2, squeeze=False)):
         axes = setting.axes(bidder)
-        nodes, weights = midpoints(setting.opposing_axes(bidder), 256)
+        nodes, weights = midpoints(setting.opposing_axes(bidder), 400)
         values = _ticks(axes[0])
         types = np.tile(quantiles(axes, np.full(len(axes), 0.5)), (len(values), 1))
         types[:, 0] = values

@@ -146,7 +146,9 @@ def _bidder_block(setting: Setting, bidder: int, masses: list[np.ndarray]) -> _B
 
 
 def _look_up(setting: Setting, allocation: np.ndarray, payments: np.ndarray) -> Auction:
-    ticks = [np.array(a.points, np.float32) for a in setting.profile_axes if isinstance(a, Discrete)]
+    ticks = [
+        np.array(a.points, np.float32) for a in setting.profile_axes if isinstance(a, Discrete)
+    ]
 
     def rule(profiles: jax.Array) -> tuple[jax.Array, jax.Array]:
         entries = profiles.reshape(-1, len(ticks))

@@ -19,7 +19,7 @@ from regretnet.setting import Auction, Setting
 MENU_FILE = "menu.json"
 _FORMAT_VERSION = 1
 # A discount saves most on dear options, so it sways near-ties in the seller's favour.
-_DISCOUNTS = (1e-5, 1e-3, 2e-3, 4e-3, 8e-3, 1.6e-2, 3.2e-2)
+_DISCOUNTS = (1e-5, 1e-3, 3e-3, 1e-2, 3e-2)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -68,19 +68,17 @@ def load_menu(output_dir: str | Path) -> Menu:
 def as_menu(auction: Auction, setting: Setting, *, seed: int = 0) -> Menu:
     """Offers a one-bidder auction's outcomes as a menu, which removes all regret.
 
-    The menu keeps the outcomes that sampled types choose, at the discount that earns most.
+    The menu keeps the outcomes that sampled types choose, or only the whole bundles among them,
+    with a small discount on all prices: whichever earns most.
     """
     if setting.bidders != 1:
         raise RegretNetError(f"A menu serves one bidder, not {setting.bidders}.")
-    offered, choosing, paying = (
-        spread(key, setting.axes(0), count)
-        for key, count in zip(
-            jax.random.split(jax.random.key(seed), 3), (8192, 2500, 32768), strict=True
-        )
-    )
+    offer_key, choice_key, revenue_key = jax.random.split(jax.random.key(seed), 3)
+    axes = setting.axes(0)
+    buyers, weights = map(np.asarray, spread(revenue_key, axes, 16_384))
 
-    def outcomes(rule: Auction, types: jax.Array) -> Menu:
-        allocation, payments = evaluate(rule, np.asarray(types)[:, None])
+    def outcomes(rule: Auction, types: np.ndarray) -> Menu:
+        allocation, payments = evaluate(rule, types[:, None])
         options = np.unique(np.hstack([payments, allocation[:, 0]]).astype(np.float32), axis=0)
         return Menu(options[:, 1:], options[:, 0])
 
@@ -88,11 +86,27 @@ def as_menu(auction: Auction, setting: Setting, *, seed: int = 0) -> Menu:
         return Menu(menu.allocations, menu.prices * np.float32(1 - discount))
 
     def revenue(menu: Menu) -> float:
-        payments = evaluate(menu, np.asarray(paying.points)[:, None])[1]
-        return float(payments[:, 0] @ np.asarray(paying.weights))
+        return float(evaluate(menu, buyers[:, None])[1][:, 0] @ weights)
 
-    chosen = outcomes(discounted(outcomes(auction, offered.points), _DISCOUNTS[0]), choosing.points)
-    return max((discounted(chosen, discount) for discount in _DISCOUNTS), key=revenue)
+    offered = outcomes(auction, np.asarray(spread(offer_key, axes, 8192).points))
+    choosers = np.asarray(spread(choice_key, axes, 4096).points)
+    menus = outcomes(discounted(offered, _DISCOUNTS[0]), choosers), _whole_bundles(offered)
+    return max(
+        (discounted(menu, share) for menu in menus if len(menu.prices) for share in _DISCOUNTS),
+        key=revenue,
+    )
+
+
+def _whole_bundles(menu: Menu) -> Menu:
+    """Each bundle that the menu gives almost whole, at its median price.
+
+    Where lotteries only blur the edges between bundles, this earns more than the full menu.
+    """
+    rounded = menu.allocations.round()
+    whole = (np.abs(menu.allocations - rounded) < 0.1).all(1) & rounded.any(1)
+    bundles = np.unique(rounded[whole], axis=0)
+    prices = [np.median(menu.prices[whole & (rounded == bundle).all(1)]) for bundle in bundles]
+    return Menu(bundles, np.array(prices, np.float32))
 
 
 @jax.jit

@@ -74,7 +74,8 @@ class Search:
         self._high = np.array([axis.high for axis in self._axes], np.float32)
         self._span = np.array([a.high - a.low if isinstance(a, Uniform) else 0 for a in self._axes])
         truth = cases.types[:, :, None]
-        self.truthful = self._utility(*self._outcomes(truth))[..., 0]
+        allocation, self._truthful_payments = self._outcomes(truth)
+        self.truthful = self._utility(allocation, self._truthful_payments)[..., 0]
         self._any = self._understating = _Best(cases.types, self.truthful)
 
     @property
@@ -90,7 +91,7 @@ class Search:
         free = int(self._continuous.sum())
         cells = self._cells(level) if free else 1
         grid = cartesian([self._ticks(axis, cells) for axis in self._axes]).astype(np.float32)
-        self._try_shared(grid)
+        self._try_shared(grid[None])
         if self._continuous[0] and np.isfinite(self._low[-1]):
             self._try_spending_all(8 * 2**level)
         if free > 1:
@@ -101,6 +102,9 @@ class Search:
             self._climb(self.cases.types, 1 / cells, understating=False)
             if self._low[-1] < self._high[-1]:
                 self._climb(self._understating.report, 1 / cells, understating=True)
+        if free:
+            # A lie that one type stumbled on often pays for the rest of her group too.
+            self._try_shared(self._any.report)
         return len(grid)
 
     def _cells(self, level: int) -> int:
@@ -118,11 +122,11 @@ class Search:
             return np.array(axis.points)
         return np.linspace(axis.low, axis.high, cells + 1)
 
-    def _try_shared(self, grid: np.ndarray) -> None:
-        """Tries the same reports for every case, so one evaluation serves a whole group."""
+    def _try_shared(self, reports: np.ndarray) -> None:
+        """Tries `reports[groups or 1, candidates, entries]`, evaluating each once per group."""
         step = max(32, _BLOCK // self.truthful.size)
-        for start in range(0, len(grid), step):
-            self._try(grid[None, None, start : start + step])
+        for start in range(0, reports.shape[1], step):
+            self._try(reports[:, None, start : start + step])
 
     def _try_spending_all(self, count: int) -> None:
         """Tries reports whose payment is just the true budget, along rays of rising values.
@@ -138,26 +142,31 @@ class Search:
         aims = self._low[:-1] + self._rng.random((*shape, self._setting.items)) * self._span[:-1]
         aims[:, :, 0] = self.cases.types[..., :-1]
         if isinstance(budget_axis, Discrete):
-            self._try_rays(aims, np.asarray(budget_axis.quantile(levels)))
+            budgets = np.asarray(budget_axis.quantile(levels))
         else:
             # A ray below the true budget never spends it; the best are often just above or on top.
-            self._try_rays(aims, own + (budget_axis.high - own) * np.sin(levels * np.pi / 2) ** 2)
+            budgets = own + (budget_axis.high - own) * np.sin(levels * np.pi / 2) ** 2
+        self._try_rays(aims, budgets, own)
+        # A type with money to spare looks instead for her own outcome at a slightly lower price.
+        stride = 2 if count > 4 else 1
+        bargain = np.minimum(own, self._truthful_payments * (1 - 1e-4))
+        self._try_rays(aims[:, :, ::stride], budgets[:, :, ::stride], bargain)
         if self._continuous.sum() > 1:
             for radius in (1 / count, 0.25 / count):
                 move = radius * self._span * self._rng.uniform(-1, 1, self._any.report.shape)
                 near = self._any.report[:, :, None] + np.stack([move, -move], axis=2)
                 near = near.clip(self._low, self._high)
-                self._try_rays(near[..., :-1], near[..., -1])
+                self._try_rays(near[..., :-1], near[..., -1], own)
 
-    def _try_rays(self, aims: np.ndarray, budgets: np.ndarray) -> None:
-        """Bisects the rays from the lowest values through the values `aims`, at these budgets."""
+    def _try_rays(self, aims: np.ndarray, budgets: np.ndarray, price: np.ndarray) -> None:
+        """Seeks `price` on the rays from the lowest values through `aims`, at these budgets."""
         slopes = aims - self._low[:-1] + 1e-30
         ends = self._low[:-1] + slopes / slopes.max(-1, keepdims=True) * self._span[:-1]
         dear = np.concatenate([ends, budgets[..., None]], axis=-1)
         dear = dear.clip(self._low, self._high).astype(np.float32)
         cheap = dear.copy()
         cheap[..., :-1] = self._low[:-1]
-        self._bisect(cheap, dear, _RAY_BISECTIONS)
+        self._bisect(cheap, dear, price, _RAY_BISECTIONS)
 
     def _try_lines(self, cells: int) -> None:
         """Tries lies about one entry alone, which keep, say, the exact true budget."""
@@ -182,21 +191,23 @@ class Search:
             if halving == 0:
                 reports[:, :, 0] = start
             reports = reports.clip(self._low, high[:, :, None]).astype(np.float32)
-            utilities, affordable = self._try(reports)
+            utilities, payments = self._try(reports)
+            affordable = _covers(budget[..., None], payments)
             best = best.improve(reports, np.where(affordable, utilities, -np.inf))
             tempting = best.improve(reports, np.where(affordable, -np.inf, utilities))
             if (tempting.utility > best.utility).any():
                 ends = best.report[:, :, None], tempting.report[:, :, None]
-                best = best.improve(*self._bisect(*ends, _CLIMB_BISECTIONS))
+                best = best.improve(*self._bisect(*ends, budget[..., None], _CLIMB_BISECTIONS))
 
     def _bisect(
-        self, cheap: np.ndarray, dear: np.ndarray, steps: int
+        self, cheap: np.ndarray, dear: np.ndarray, price: np.ndarray, steps: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The last affordable reports on the way from `cheap` to `dear`, and their utilities."""
+        """The last reports from `cheap` to `dear` that cost at most `price`, with utilities."""
         found = np.full(cheap.shape[:-1], -np.inf)
         for _ in range(steps):
             middle = (cheap + dear) / 2
-            utilities, affordable = self._try(middle)
+            utilities, payments = self._try(middle)
+            affordable = _covers(price, payments)
             found = np.where(affordable, utilities, found)
             cheap = np.where(affordable[..., None], middle, cheap)
             dear = np.where(affordable[..., None], dear, middle)
@@ -205,19 +216,17 @@ class Search:
     def _try(self, reports: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Records `reports[groups or 1, cases or 1, candidates, entries]`.
 
-        Returns their utilities and whether the true budget covers their payments.
+        Returns their utilities and payments.
         """
         allocation, payments = self._outcomes(reports)
         budget = self.cases.types[..., -1:]
         utilities = self._utility(allocation, payments)
-        # An average of payments that all equal the budget may exceed it in the last bit.
-        affordable = payments <= budget.astype(np.float64) * (1 + 1e-12)
-        permitted = np.where(affordable, utilities, -np.inf)
+        permitted = np.where(_covers(budget, payments), utilities, -np.inf)
         self._any = self._any.improve(reports, permitted)
         self._understating = self._understating.improve(
             reports, np.where(reports[..., -1] <= budget, permitted, -np.inf)
         )
-        return utilities, affordable
+        return utilities, payments
 
     def _utility(self, allocation: np.ndarray, payments: np.ndarray) -> np.ndarray:
         values = self.cases.types[:, :, None, :-1]
@@ -247,3 +256,8 @@ class Search:
             )
             payments[rows] = np.einsum("rn,n->r", charges[:, bidder].reshape(-1, nodes), weights)
         return allocation.reshape(*shape, -1), payments.reshape(shape)
+
+
+def _covers(budgets: np.ndarray, payments: np.ndarray) -> np.ndarray:
+    # An average of payments that all equal the budget may exceed it in the last bit.
+    return payments <= budgets.astype(np.float64) * (1 + 1e-12)

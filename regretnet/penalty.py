@@ -153,8 +153,8 @@ def _best_gain(
             return utility(types, offer) - truthful
         # An outcome past the budget counts as the share of it that the budget would buy. Masking
         # it out instead would hide from the gradient that a lower price invites more lies.
-        price = jnp.maximum(offer.payments, 1e-15)
-        return utility(types, offer) * (jnp.minimum(price, types[:, -1]) / price) - truthful
+        price, budget = jnp.maximum(offer.payments, 1e-15), jnp.maximum(types[:, -1], 1e-15)
+        return utility(types, offer) * (jnp.minimum(price, budget) / price) - truthful
 
     def consider(index: jax.Array, best: jax.Array) -> jax.Array:
         # Floats that are not negative sort as their bits do, so the index can ride in the low bits

@@ -1,0 +1,116 @@
+"""Training, resuming and loading."""
+
+import dataclasses
+import shutil
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from flax import serialization
+
+import regretnet
+from regretnet import CheckpointError, Discrete, PaperRegretNet, RegretNet, Setting, Uniform
+from regretnet.checkpoint import CHECKPOINT_FILE
+from regretnet.lagrangian import Multipliers, augmented_penalty, update_multipliers
+
+DISCRETE = Setting(2, 1, Discrete(tuple(range(1, 11))), (None, Discrete((4,))))
+METHOD = RegretNet(steps=4000)
+REPORTS = np.array([[[7.0], [9.0]], [[3.0], [6.0]]]), np.array([[np.inf, 4.0]] * 2)
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    return folder, regretnet.train(DISCRETE, METHOD, seed=101, output_dir=folder)
+
+
+def test_a_short_run_approaches_the_optimum_of_the_discrete_setting(finished):
+    found = regretnet.audit(finished[1].auction, DISCRETE)
+    assert found.revenue.mean == pytest.approx(4.65146, rel=5e-3)
+    assert found.regret.mean < 5e-5
+    assert found.ir_violation.largest == found.budget_violation.largest == 0
+
+
+def test_a_short_bic_run_earns_more_than_any_dsic_auction():
+    setting = dataclasses.replace(DISCRETE, budgets=Discrete((4,)), incentives="bic")
+    dsic = regretnet.known_optimum(dataclasses.replace(setting, incentives="dsic"))
+    found = regretnet.audit(regretnet.train(setting, METHOD, seed=101).auction, setting)
+    assert dsic.revenue < found.revenue.mean
+    assert found.revenue.mean == pytest.approx(regretnet.known_optimum(setting).revenue, rel=1e-2)
+    assert max(found.regret.mean, found.ir_violation.mean) < 5e-5
+    assert found.budget_violation.largest == 0
+
+
+@pytest.mark.parametrize("incentives", ["dsic", "bic"])
+def test_the_papers_method_earns_revenue_and_lowers_its_violations(incentives):
+    setting = dataclasses.replace(DISCRETE, incentives=incentives)
+    method = PaperRegretNet(steps=1500, batch=32, misreports=8, learning_rate=3e-3)
+    trained = regretnet.train(setting, method, seed=101)
+    found = regretnet.audit(trained.auction, setting)
+    assert found.revenue.mean > 3.8
+    assert found.regret.mean + found.ir_violation.mean + found.budget_violation.mean < 0.1
+
+
+def test_an_interrupted_run_resumes_to_the_same_result(finished, tmp_path):
+    def interrupt(row):
+        if row["progress"] > 0.4:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        regretnet.train(DISCRETE, METHOD, seed=101, output_dir=tmp_path, log=interrupt)
+    with pytest.raises(CheckpointError, match="stopped at step 1640 of 4000"):
+        regretnet.load(tmp_path)
+    rows = []
+    regretnet.train(DISCRETE, METHOD, seed=101, output_dir=tmp_path, log=rows.append)
+    assert rows == finished[1].history
+    assert (tmp_path / CHECKPOINT_FILE).read_bytes() == (finished[0] / CHECKPOINT_FILE).read_bytes()
+
+
+def test_load_returns_the_trained_auction(finished):
+    loaded, trained = regretnet.load(str(finished[0]))(*REPORTS), finished[1].auction(*REPORTS)
+    assert [part.shape for part in loaded] == [(2, 2, 1), (2, 2)]
+    for part, expected in zip(loaded, trained, strict=True):
+        np.testing.assert_array_equal(part, expected)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"setting": Setting(1, 1, Uniform(0, 1))}, {"method": PaperRegretNet()}, {"seed": 102}],
+)
+def test_a_checkpoint_of_another_run_is_refused(finished, change):
+    run = {"setting": DISCRETE, "method": METHOD, "seed": 101} | change
+    with pytest.raises(CheckpointError, match=f"another {next(iter(change))}"):
+        regretnet.train(**run, output_dir=finished[0])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda data: b"", "damaged"),
+        (lambda data: b"not a checkpoint", "damaged"),
+        (lambda data: data[: len(data) // 2], "damaged"),
+        (lambda data: data[:9000] + bytes([data[9000] ^ 1]) + data[9001:], "damaged"),
+        (lambda data: serialization.msgpack_serialize({"format_version": 99}), "version 99"),
+    ],
+)
+def test_a_spoilt_checkpoint_is_refused(finished, tmp_path, spoil, message):
+    path = shutil.copytree(finished[0], tmp_path / "copy") / CHECKPOINT_FILE
+    path.write_bytes(spoil(path.read_bytes()))
+    with pytest.raises(CheckpointError, match=message):
+        regretnet.load(path.parent)
+
+
+def test_a_missing_checkpoint_is_named(tmp_path):
+    with pytest.raises(CheckpointError, match="no checkpoint"):
+        regretnet.load(tmp_path)
+
+
+def test_multipliers_rise_by_rho_times_the_mean_violation_after_each_inner_run():
+    multipliers, seen = Multipliers(jnp.array([[1.0, 5.0]]), jnp.zeros((1, 2))), []
+    for step, violation in enumerate([0.1, 0.3, 0.5, 0.5]):
+        violations = jnp.array([[violation, 0.0]])
+        multipliers = update_multipliers(multipliers, violations, jnp.array(step), rho=10, every=2)
+        seen.append(multipliers.weights[0])
+    np.testing.assert_allclose(seen, [[1, 5], [3, 5], [3, 5], [8, 5]], rtol=1e-6)
+    penalty = augmented_penalty(multipliers, jnp.array([[0.5, 1.0]]), rho=4)
+    assert penalty == pytest.approx(8 * 0.5 + 5 + 2 * (0.25 + 1))
