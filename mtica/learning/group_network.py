@@ -91,8 +91,9 @@ class GroupNetwork(CatalogueNetwork):
 
     def tables(self) -> tuple[jax.Array, jax.Array]:
         """The curve at every option, [groups, options], and the factor for 0, 1, 2 missed."""
-        counts = np.repeat(self.options()[:, None], self.catalogue.groups, axis=1)
-        return self.curve(self.encode_groups(jnp.asarray(counts))).T, self.factor(jnp.arange(3))
+        # The barrier stops the compiler from slowly evaluating a large table's code itself.
+        counts = jax.lax.optimization_barrier(jnp.asarray(self.options()[:, None]))
+        return self.curve(self.encode_groups(counts)).T, self.factor(jnp.arange(3))
 
     def head(self, code: Code) -> jax.Array:
         missed = (1 - code.covered).sum(axis=-1)

@@ -24,6 +24,14 @@ def _unsaturated(key: jax.Array, shape: tuple[int, ...], dtype: Any = jnp.float3
     return jax.random.uniform(key, shape, dtype) * 2 / shape[0]
 
 
+def _staggered(key: jax.Array, shape: tuple[int, ...], dtype: Any = jnp.float32) -> jax.Array:
+    """First-layer units that reach 1 with anything from an eighth of the lots to all of them.
+
+    Then small bundles and large ones alike find units that are neither off nor saturated.
+    """
+    return _unsaturated(key, shape, dtype) * jnp.geomspace(1, 8, shape[1], dtype=dtype)
+
+
 class MVNN(nn.Module):
     """Maps one bidder's bundle, as shares of the supply [..., goods], to a value [...].
 
@@ -75,7 +83,8 @@ class MVNN(nn.Module):
         """Each layer's weights and each hidden layer's biases, with the ID folded in."""
         kernels, biases = [], []
         for depth, width in enumerate(self.hidden, start=1):
-            kernel = self.param(f"kernel_{depth}", _unsaturated, (inputs, width))
+            initialiser = _staggered if depth == 1 else _unsaturated
+            kernel = self.param(f"kernel_{depth}", initialiser, (inputs, width))
             bias = self.param(f"bias_{depth}", _non_positive, (width,))
             if depth == self.id_layer and self.id_injection != "none":
                 kernel, bias = self._inject_id(kernel, bias)
