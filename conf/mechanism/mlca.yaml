@@ -1,7 +1,7 @@
 # MLCA with one MVNN per bidder and nothing shared: the baseline of Maruo and Kashima.
 _target_: mtica.auction.Mechanism
 use_catalogue: false
-marginal_economies: null
+marginal_economies: independent
 learner:
   _target_: mtica.learning.NetworkLearner
   network:

@@ -1,7 +1,7 @@
 # Knows only the public catalogue: identical lots, groups and kinds.
 _target_: mtica.auction.Mechanism
 use_catalogue: true
-marginal_economies: 4
+marginal_economies: common
 learner:
   _target_: mtica.learning.HierarchicalLearner
   steps: 50

@@ -1,5 +1,5 @@
 # Learns nothing: every query is a uniformly random bundle.
 _target_: mtica.auction.Mechanism
-marginal_economies: 4
+marginal_economies: common
 rule:
   _target_: mtica.auction.RandomQueries

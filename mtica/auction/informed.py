@@ -34,7 +34,7 @@ class InformedQueries:
 
     Attributes:
         allocation_rounds: The fraction of the rounds, at the end, that ask an allocation. At least
-            the last round does.
+            the last round does, and every marginal economy.
         method: `auto` solves a group network's MILP from a searched start, within a limit on
             work, and anneals a unit network. `milp` proves the gap for both.
         gap: Relative, for the MILP.
@@ -56,7 +56,9 @@ class InformedQueries:
         targets = _targets(economy, estimate, np.asarray(draws), rng)
         bundles = most_informative(economy, estimate, draws, targets, rng)
         rounds_left = economy.rounds - economy.round
-        if rounds_left > max(math.ceil(self.allocation_rounds * economy.rounds), 1):
+        early = rounds_left > max(math.ceil(self.allocation_rounds * economy.rounds), 1)
+        # A marginal economy is there to set a payment, and only its allocation can do that.
+        if early and economy.present.all():
             return bundles
         # A bidder whose share is empty or known is asked a bundle that it nearly won, if any.
         for choice in (*targets.swapaxes(0, 1), self.allocate(economy, estimate, rng)):

@@ -1,7 +1,7 @@
 """The parts that make up a mechanism, and what they are allowed to see."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Protocol, runtime_checkable
+from typing import Annotated, Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
 from pydantic import Field, PositiveInt
@@ -81,11 +81,11 @@ class Mechanism:
         rule: Chooses the queries.
         learner: Estimates values from reports, for the rule.
         use_catalogue: If false, every item is treated as distinct and unlabelled.
-        marginal_economies: At most this many are fitted in a round, or `queries.round` if that
-            is more. None lets every bidder draw from all of them.
+        marginal_economies: Whether each bidder draws its own, or all follow one common draw. That
+            needs few fits, and asks whole allocations of those economies, which raises revenue.
     """
 
     rule: QueryRule
     learner: Learner | None = None
     use_catalogue: bool = True
-    marginal_economies: PositiveInt | None = None
+    marginal_economies: Literal["independent", "common"] = "common"

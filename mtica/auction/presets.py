@@ -12,14 +12,16 @@ from mtica.learning import MVNN, HierarchicalLearner, NetworkLearner
 def _paper(shared_layers: Literal["none", "front", "rear"]) -> Mechanism:
     network = MVNN(id_injection="none" if shared_layers == "none" else "padded")
     learner = NetworkLearner(network, shared_layers)
-    return Mechanism(PredictedAllocation(), learner, use_catalogue=False)
+    return Mechanism(
+        PredictedAllocation(), learner, use_catalogue=False, marginal_economies="independent"
+    )
 
 
 PRESETS = {
-    "mtica": Mechanism(InformedQueries(), HierarchicalLearner(), marginal_economies=4),
+    "mtica": Mechanism(InformedQueries(), HierarchicalLearner()),
     "mlca": _paper("none"),
     "mt_mlca_f": _paper("front"),
     "mt_mlca_r": _paper("rear"),
-    "random_queries": Mechanism(RandomQueries(), marginal_economies=4),
-    "random_partitions": Mechanism(RandomPartitions(), marginal_economies=4),
+    "random_queries": Mechanism(RandomQueries()),
+    "random_partitions": Mechanism(RandomPartitions()),
 }

@@ -148,11 +148,11 @@ def draw_economies(state: AuctionState) -> Ints:
     economies = np.full((bidders, budget.round), MAIN)
     marginal = min(budget.round, bidders) - 1
     rng = _rng(state, _DRAW, MAIN)
-    # Drawing from a random pool is still uniform for each bidder, and bounds the refits.
-    pool_size = max(state.mechanism.marginal_economies or bidders, budget.round)
-    pool = rng.permutation(bidders)[:pool_size]
+    order = rng.permutation(bidders)
     for bidder in range(bidders):
-        economies[bidder, :marginal] = rng.permutation(pool[pool != bidder])[:marginal]
+        economies[bidder, :marginal] = order[order != bidder][:marginal]
+        if state.mechanism.marginal_economies == "independent":
+            order = rng.permutation(bidders)
     return economies
 
 

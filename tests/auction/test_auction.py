@@ -145,9 +145,9 @@ def test_nothing_is_traced_again_between_rounds(mechanism, caplog):
         assert caplog.records
 
 
-@pytest.mark.parametrize("pool", [None, 3])
-def test_marginal_economies_are_drawn_uniformly_without_replacement(pool):
-    mechanism = replace(PRESETS["random_queries"], marginal_economies=pool)
+@pytest.mark.parametrize("draws", ["independent", "common"])
+def test_marginal_economies_are_drawn_uniformly_without_replacement(draws):
+    mechanism = replace(PRESETS["random_queries"], marginal_economies=draws)
     state = start(mechanism, Market.open(Catalogue.of_goods([1]), 5), QueryBudget(1, 3, 10))
     drawn = np.array([draw_economies(replace(state, round=1, seed=s)) for s in range(1000)])
     assert (drawn[..., 2] == MAIN).all() and (drawn[..., 0] != drawn[..., 1]).all()
