@@ -5,6 +5,7 @@ a few are very large. Expectation propagation finds, for each weight, the quadra
 *site*) that gives the same mean and variance as a prior with those features.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -14,6 +15,7 @@ from jax.scipy.special import erfc, logsumexp
 
 from mtica.learning.catalogue_network import CatalogueNetwork
 
+_RULED_OUT = -1e30
 _DAMPING = 0.6
 _LINEARISATIONS = 4
 _STEPS = 4
@@ -113,5 +115,8 @@ def infer(
         missed = weight * (values - network.value(belief.mean, codes))
         return belief._replace(log_evidence=belief.log_evidence - _excess(missed))
 
-    start = Posterior(prior_mean, prior_variance, prior_mean, jnp.zeros(()))
-    return jax.lax.fori_loop(0, _LINEARISATIONS, relinearise, start)
+    start = Posterior(prior_mean, prior_variance, prior_mean, jnp.full((), _RULED_OUT, float))
+    posterior = jax.lax.fori_loop(0, _LINEARISATIONS, relinearise, start)
+    # A prior that the reports contradict can diverge. It then counts as ruled out.
+    finite = jnp.isfinite(sum(field.sum() for field in posterior))
+    return jax.tree.map(partial(jnp.where, finite), posterior, start)

@@ -83,6 +83,14 @@ def test_the_posterior_of_one_weight_matches_quadrature():
     chex.assert_trees_all_close(posterior.log_evidence, np.log(mass), atol=1e-3)
 
 
+@jax.enable_x64(True)
+def test_a_prior_that_diverges_is_ruled_out():
+    prior = Mixture(np.ones((1, 1)), np.ones((1, 1)), np.ones((1, 1)))
+    posterior = infer(Linear(), prior, np.ones((1, 1)), np.array([1e200]), np.ones(1))
+    chex.assert_tree_all_finite(posterior)
+    assert posterior.log_evidence < -1e20
+
+
 def test_clustering_finds_planted_classes():
     network, rng = NETWORKS[0], np.random.default_rng(0)
     centres = np.tile(network.layout().typical, (400, 1))
