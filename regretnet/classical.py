@@ -16,6 +16,7 @@ from regretnet.sampling import spread
 from regretnet.setting import Auction, Setting
 
 MAX_VCG_ALLOCATIONS = 256
+_MAX_CLINCHING_EVENTS = 64  # Past this, auditing it would take longer than training.
 _Outcome = tuple[jax.Array, jax.Array]
 
 
@@ -34,7 +35,9 @@ def baselines(setting: Setting) -> dict[str, Auction]:
             found["reserved_shares"] = reserved_shares(setting)
         if _count_allocations(setting) <= MAX_VCG_ALLOCATIONS:
             found["truncated_vcg"] = truncated_vcg(setting)
-        if setting.budgeted and setting.items == 1 and setting.demand == "additive":
+        homogeneous = setting.items == 1 and setting.demand == "additive"
+        quick = setting.bidders * setting.units <= _MAX_CLINCHING_EVENTS
+        if setting.budgeted and homogeneous and quick:
             found["clinching"] = clinching(setting.units)
     value = setting.axes(0)[0]
     separable = setting.demand == "additive" and not setting.budgeted

@@ -6,7 +6,7 @@ import math
 from pydantic.dataclasses import dataclass
 
 from regretnet.distributions import STRICT
-from regretnet.sampling import dimensions
+from regretnet.sampling import dimensions, support_size
 from regretnet.setting import Setting
 
 _LIMITS = {
@@ -75,14 +75,15 @@ class RegretNet(Method):
         own = [setting.axes(bidder) for bidder in range(setting.bidders)]
         values = max(dimensions(axes[:-1]) for axes in own)
         budgets = max(dimensions(axes[-1:]) for axes in own)
-        if setting.discrete:
+        opposing = max(support_size(setting.opposing_axes(k)) for k in range(setting.bidders))
+        if setting.discrete and (opposing <= 16 or not setting.interim):
             # Every lie is seen, so a modest penalty is exact.
-            chosen = _Choice(40_000, 128, 8, 16 if values + budgets <= 1 else 4, 30)
+            chosen = _Choice(40_000, 128, 8, 16 if opposing <= 16 else 4, 30)
         elif setting.interim:
             # Noise in the average over opponents looks like regret, so they are many.
-            chosen = _Choice(8_000, 48 if values == 1 else 64, 4, 64, 100)
+            chosen = _Choice(8_000, 48 if values == 1 else 100, 4, 64, 100)
         elif setting.bidders == 1 and budgets:
-            chosen = _Choice(30_000, 32 if values == 1 else 96, 48 if values == 1 else 12, 1, 500)
+            chosen = _Choice(45_000, 32 if values == 1 else 96, 48 if values == 1 else 12, 1, 300)
         elif setting.bidders == 1:
             chosen = _Choice(20_000, 512, 1, 1, 3000)
         elif budgets:

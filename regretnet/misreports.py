@@ -114,7 +114,10 @@ class Search:
         """
         size = 256 if self._setting.interim else 1024
         discrete = support_size([axis for axis in self._axes if isinstance(axis, Discrete)])
-        return max(1, round((max(16, size / discrete) * 4**level) ** (1 / self._continuous.sum())))
+        free = self._continuous.sum()
+        side = round((max(16, size / discrete) * 4**level) ** (1 / free))
+        # An axis has one tick more than it has cells, which matters only in many dimensions.
+        return side if free <= 2 else max(1, side - 1)
 
     @staticmethod
     def _ticks(axis: Uniform | Discrete, cells: int) -> np.ndarray:
