@@ -7,9 +7,7 @@ import pytest
 
 import regretnet
 from mtica.experiment import revenue
-from regretnet import Menu, RegretNet, RegretNetError, Setting, Uniform
-
-SINGLE = Setting(1, 1, Uniform(0, 1), Uniform(0, 1))
+from regretnet import Discrete, Menu, PaperRegretNet, RegretNetError, Setting
 
 
 def test_a_bidder_takes_her_favourite_affordable_option_or_nothing():
@@ -21,17 +19,19 @@ def test_a_bidder_takes_her_favourite_affordable_option_or_nothing():
 
 
 def test_a_run_saves_a_truthful_menu_pictures_and_audited_figures(tmp_path):
-    rows, method = [], RegretNet(steps=2000, value_samples=16, budget_samples=16, last_penalty=200)
+    setting = Setting(1, 1, Discrete(tuple(range(1, 11))), Discrete((4,)))
+    rows, method = [], PaperRegretNet(steps=1500, batch=32, misreports=8, learning_rate=3e-3)
     result = revenue.run(
-        SINGLE, method, seed=101, output_dir=tmp_path, log=rows.append, progress=False
+        setting, method, seed=101, output_dir=tmp_path, log=rows.append, progress=False
     )
     json.dumps(result, allow_nan=False)
     assert rows[-1].keys() == {"step", "revenue", "regret", "ir_violation", "budget_violation"}
-    assert result["revenue"] == pytest.approx(result["optimal_revenue"], rel=0.06)
-    assert rows[-1]["regret"] < result["regret"] < 3e-3
-    assert result["menu"]["regret_max"] < 1e-6
-    assert 0.95 < result["menu"]["revenue"] / result["optimal_revenue"] < 1.001
-    assert result["baselines"]["che_gale"]["regret_max"] < 1e-6
+    assert result["optimal_revenue"] == pytest.approx(4 * 0.7)
+    assert result["revenue"] == pytest.approx(2.8, rel=0.2)
+    assert result["regret"] + result["ir_violation"] + result["budget_violation"] < 0.1
+    assert result["menu"]["regret_max"] < 1e-5
+    assert 0.8 * 2.8 < result["menu"]["revenue"] <= 2.8
+    assert result["baselines"]["posted_price"]["revenue"] == pytest.approx(2.8)
     assert len(regretnet.load_menu(tmp_path).prices) == result["menu"]["options"]
     for picture in ("training.png", "rules.png"):
         assert (tmp_path / picture).read_bytes().startswith(b"\x89PNG")

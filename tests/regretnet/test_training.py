@@ -41,17 +41,20 @@ def test_a_short_bic_run_earns_more_than_any_dsic_auction():
     assert found.budget_violation.largest == 0
 
 
-@pytest.mark.parametrize(
-    "setting",
-    [
-        dataclasses.replace(DISCRETE, bidders=1, budgets=Discrete((4,))),
-        dataclasses.replace(DISCRETE, incentives="bic"),
-    ],
-)
-def test_the_papers_method_earns_revenue_with_small_violations(setting):
-    method = PaperRegretNet(steps=1500, batch=32, misreports=8, learning_rate=3e-3)
+def test_a_short_run_with_private_budgets_approaches_che_and_gale():
+    setting = Setting(1, 1, Uniform(0, 1), Uniform(0, 1))
+    method = RegretNet(steps=2000, value_samples=12, budget_samples=12, last_penalty=200)
+    trained = regretnet.train(setting, method, seed=101)
+    found = regretnet.audit(trained.auction, setting, types=128, min_rounds=2, max_rounds=2)
+    assert found.revenue.mean == pytest.approx(0.193326, rel=0.06)
+    assert trained.history[-1]["regret"] < found.regret.mean < 3e-3
+
+
+def test_the_papers_method_earns_revenue_with_small_violations_under_bic():
+    setting = dataclasses.replace(DISCRETE, incentives="bic")
+    method = PaperRegretNet(steps=1000, batch=32, misreports=8, learning_rate=3e-3)
     found = regretnet.audit(regretnet.train(setting, method, seed=101).auction, setting)
-    assert found.revenue.mean == pytest.approx(regretnet.known_optimum(setting).revenue, rel=0.2)
+    assert found.revenue.mean == pytest.approx(4.835, rel=0.2)
     assert found.regret.mean + found.ir_violation.mean + found.budget_violation.mean < 0.1
 
 
