@@ -101,4 +101,6 @@ def test_clustering_finds_planted_classes():
     order = prior.frequency.argsort()
     chex.assert_trees_all_close(prior.frequency[order], np.array([0.25, 0.75]), atol=0.01)
     expected = (prior.share * prior.mean).sum(axis=1)[order, :3]
-    chex.assert_trees_all_close(expected, np.array([[9.0, 0, 1], [0, 50, 50]]), rtol=0.05, atol=1e-6)
+    chex.assert_trees_all_close(
+        expected, np.array([[9.0, 0, 1], [0, 50, 50]]), rtol=0.05, atol=1e-6
+    )
