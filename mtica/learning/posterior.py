@@ -113,7 +113,10 @@ def infer(
         belief = jax.lax.fori_loop(0, _STEPS, refine, belief)
         # A prior that is far off can fit the linearised network and still miss the real one.
         missed = weight * (values - network.value(belief.mean, codes))
-        return belief._replace(log_evidence=belief.log_evidence - _excess(missed))
+        evidence = belief.log_evidence - _excess(missed)
+        # Sites that have not converged can give any evidence, but a class is no likelier than
+        # the weights that it fits.
+        return belief._replace(log_evidence=jnp.minimum(evidence, -missed @ missed / 2))
 
     start = Posterior(prior_mean, prior_variance, prior_mean, jnp.full((), _RULED_OUT, float))
     posterior = jax.lax.fori_loop(0, _LINEARISATIONS, relinearise, start)

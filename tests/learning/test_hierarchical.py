@@ -91,6 +91,19 @@ def test_a_prior_that_diverges_is_ruled_out():
     assert posterior.log_evidence < -1e20
 
 
+@jax.enable_x64(True)
+def test_a_prior_that_the_reports_contradict_gets_little_evidence():
+    rng = np.random.default_rng(0)
+    mean = rng.exponential(size=(200, 3, 12)) * np.array([0, 1, 1])[:, None]
+    deviation = 1e-3 + mean * np.array([0, 0.05, 1])[:, None]
+    share = np.moveaxis(rng.dirichlet([1, 1, 0.1], (200, 12)), 1, 2)
+    codes, values = (rng.random((10, 12)) < 0.5) * 1.0, rng.random(10)
+    posteriors = jax.vmap(lambda prior: infer(Linear(), prior, codes, values, np.full(10, 100.0)))(
+        Mixture(share, mean, deviation)
+    )
+    assert posteriors.log_evidence.max() < -10
+
+
 def test_clustering_finds_planted_classes():
     network, rng = NETWORKS[0], np.random.default_rng(0)
     centres = np.tile(network.layout().typical, (400, 1))
