@@ -90,7 +90,7 @@ def read_runs(root: Path) -> tuple[list[Run], list[str]]:
                 break
             except FileNotFoundError:
                 problem = problem or _why_missing(folder)
-            except (OSError, ValueError, KeyError) as error:
+            except (InputError, OSError, ValueError, KeyError) as error:
                 detail = one_line(error).replace(str(folder / file), file)
                 problem = problem or f"damaged: {detail}"
         if problem:
