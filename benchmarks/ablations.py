@@ -74,7 +74,6 @@ VARIANTS = {
     **{f"{n} queries": variant(queries=QueryBudget(max=n)) for n in (3, 5, 20)},
     "5% noise": variant(noise=0.05),
     "10 queries, 4 marginal": variant(queries=QueryBudget(2, 2, 10), payments=True),
-    "20 queries, 9 marginal": variant(queries=QueryBudget(2, 2, 20), payments=True),
     **{
         f"paper's network, λ = {sharing:g}, ID {form}": variant(
             lambda s=sharing, f=form: paper(s, f)

@@ -21,7 +21,7 @@ CASES = [
     ("mtica", "gsvm", Gsvm()),
     ("mtica", "lsvm", Lsvm()),
 ]
-SEEDS, GAP, SOLVER = (1, 2, 3), 1e-4, Solver(time_limit=15)
+SEEDS, GAP, SOLVER = (1, 2, 3), 1e-4, Solver(time_limit=10)
 
 
 def compare(name: str, simulator: Simulator, seed: int) -> tuple[float, float, float]:
