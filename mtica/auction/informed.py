@@ -83,8 +83,7 @@ class InformedQueries:
 
 def _opening(economy: Economy, rng: np.random.Generator) -> Counts:
     """All that a bidder may win, which gives its scale; after that, about half of the groups."""
-    market, catalogue = economy.market, economy.market.catalogue
-    part = np.array(catalogue.group_of_good) if catalogue.groups > 1 else np.arange(catalogue.goods)
+    market, part = economy.market, economy.market.catalogue.part_of_good
     half = (rng.random((market.bidders, part.max() + 1)) < 0.5)[:, part]
     return trim(
         market.caps * (half | (economy.asked.sum(axis=(1, 2)) == 0)[:, None]), market.max_lots, rng

@@ -80,6 +80,11 @@ class Catalogue:
         """Lots of each good, [goods]."""
         return np.bincount(self.good_of_item).astype(np.int32)
 
+    @property
+    def part_of_good(self) -> Ints:
+        """Each good's group, [goods]; where there is only one group, each good stands alone."""
+        return np.array(self.group_of_good) if self.groups > 1 else np.arange(self.goods)
+
     @cached_property
     def _items_by_good(self) -> Ints:
         return np.argsort(self.good_of_item, kind="stable")

@@ -89,8 +89,7 @@ def _survey(simulator: Simulator, bidders: int, queries: int) -> list[tuple[Mark
 
 def _questions(market: Market, queries: int, rng: np.random.Generator) -> Counts:
     """Up to half are single groups, or goods; the rest are bundles of every density."""
-    catalogue = market.catalogue
-    part = np.array(catalogue.group_of_good) if catalogue.groups > 1 else np.arange(catalogue.goods)
+    catalogue, part = market.catalogue, market.catalogue.part_of_good
     parts, shape = part.max() + 1, (queries, market.bidders)
     on = rng.random((*shape, parts)) < 1.2 * rng.random((*shape, 1))
     fill = (1.3 * rng.random((*shape, catalogue.kinds))).clip(max=1)[..., catalogue.kind_of_good]
