@@ -42,5 +42,7 @@ hydra:
   callbacks:
     plan:
       _target_: mtica.experiment.sweep.PlanSweep
+    ray:
+      _target_: mtica.experiment.local_ray.KeepRayLocal
   help:
     header: Runs one simulated auction, or with -m a sweep of them.
