@@ -70,9 +70,11 @@ class Belief(NamedTuple):
 
         chosen = (uniforms[:, None] > self.odds.cumsum()[:-1]).sum(axis=1)
         noise, free = jnp.split(normals, [len(asked)], axis=1)
+        # Products for every class cost less than a copy of its matrices for every sample.
+        own = chosen[:, None] == np.arange(len(variance))
         free = free * jnp.sqrt(variance)[chosen]
-        answers = (design[chosen] * free[:, None]).sum(axis=-1) + noise
-        return self.posteriors.mean[chosen] + free - (answers[..., None] * gain[chosen]).sum(axis=1)
+        answers = own[..., None] * (jnp.tensordot(free, design, (1, 2)) + noise[:, None])
+        return self.posteriors.mean[chosen] + free - jnp.tensordot(answers, gain, 2)
 
 
 def _priors(

@@ -16,6 +16,8 @@ from jax.scipy.special import erfc, logsumexp
 from mtica.learning.catalogue_network import CatalogueNetwork
 
 _RULED_OUT = -1e30
+# A step is undone if its squared error is this much above that of the prior's mean.
+_DIVERGED = 1e4
 _DAMPING = 0.6
 _LINEARISATIONS = 4
 _STEPS = 4
@@ -77,11 +79,12 @@ def infer(
 ) -> Posterior:
     """One bidder's posterior; `weight` [queries] is 1 over the noise, and 0 in unused slots."""
     _, prior_mean, prior_variance = _tilt(prior, jnp.zeros(1), jnp.zeros(1))
+    unfitted = jnp.square(weight * (values - network.value(prior_mean, codes))).sum()
 
-    def relinearise(_: int, belief: Posterior) -> Posterior:
-        predicted, slopes = network.linearise(belief.mean, codes)
+    def relinearise(_: int, before: Posterior) -> Posterior:
+        predicted, slopes = network.linearise(before.mean, codes)
         design = weight[:, None] * slopes
-        targets = weight * (values - predicted) + design @ belief.mean
+        targets = weight * (values - predicted) + design @ before.mean
 
         def refine(_: int, belief: Posterior) -> Posterior:
             centre, variance = belief.site_mean, belief.site_variance
@@ -110,16 +113,17 @@ def infer(
             centre = goal + variance * (goal * precision - pull)
             return Posterior(centre, variance, fitted.clip(0), evidence)
 
-        belief = jax.lax.fori_loop(0, _STEPS, refine, belief)
+        belief = jax.lax.fori_loop(0, _STEPS, refine, before)
         # A prior that is far off can fit the linearised network and still miss the real one.
         missed = weight * (values - network.value(belief.mean, codes))
         evidence = belief.log_evidence - _excess(missed)
         # Sites that have not converged can give any evidence, but a class is no likelier than
         # the weights that it fits.
-        return belief._replace(log_evidence=jnp.minimum(evidence, -missed @ missed / 2))
+        belief = belief._replace(log_evidence=jnp.minimum(evidence, -missed @ missed / 2))
+        # The sites can diverge, if the reports contradict the prior or pin many weights at 0.
+        sound = jnp.isfinite(sum(field.sum() for field in belief))
+        sound &= missed @ missed < unfitted + _DIVERGED
+        return jax.tree.map(partial(jnp.where, sound), belief, before)
 
     start = Posterior(prior_mean, prior_variance, prior_mean, jnp.full((), _RULED_OUT, float))
-    posterior = jax.lax.fori_loop(0, _LINEARISATIONS, relinearise, start)
-    # A prior that the reports contradict can diverge. It then counts as ruled out.
-    finite = jnp.isfinite(sum(field.sum() for field in posterior))
-    return jax.tree.map(partial(jnp.where, finite), posterior, start)
+    return jax.lax.fori_loop(0, _LINEARISATIONS, relinearise, start)

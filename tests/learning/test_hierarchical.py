@@ -1,3 +1,5 @@
+from functools import partial
+
 import chex
 import jax
 import numpy as np
@@ -102,6 +104,22 @@ def test_a_prior_that_the_reports_contradict_gets_little_evidence():
         Mixture(share, mean, deviation)
     )
     assert posteriors.log_evidence.max() < -10
+
+
+@jax.enable_x64(True)
+def test_many_reports_of_zero_do_not_make_the_weights_run_away():
+    rng = np.random.default_rng(0)
+    codes = np.hstack([np.ones((300, 1, 14)), rng.random((300, 9, 14)) < 0.25])
+    values = np.einsum(
+        "bqw,bw->bq", codes, np.eye(14)[:3].T @ [0.6, 0.35, 0.05] * np.ones((300, 1))
+    )
+    typical = rng.dirichlet(np.full(14, 0.7), 300)[:, None]
+    parts = np.array([(0.6, 0, 0.01), (0.37, 2.5, 0.8), (0.03, 2, 2)]).T[..., None]
+    priors = Mixture(parts[0] + 0 * typical, parts[1] * typical, parts[2] * typical)
+    weight = 1 / (0.016 * np.hypot(values, 0.025))
+    posteriors = jax.vmap(partial(infer, Linear()))(priors, codes, values, weight)
+    # The first report is of everything, and is 1.
+    assert posteriors.mean.sum(axis=1).max() < 5
 
 
 def test_clustering_finds_planted_classes():
