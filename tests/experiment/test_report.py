@@ -68,6 +68,15 @@ def test_table_1_has_means_marks_and_the_published_figures(tmp_path):
     assert row["mlca (published)"].text == "0.464 ± 0.067"
 
 
+def test_runs_of_several_versions_in_one_cell_are_named(tmp_path):
+    write_run(tmp_path / "a", "mlca", 1, 0.1, versions={"mtica": "0.1.0"})
+    write_run(tmp_path / "b", "mlca", 2, 0.1, versions={"mtica": "0.1.0"})
+    write_run(tmp_path / "c", "mtica", 1, 0.1, versions={"mtica": "0.1.0"})
+    write_run(tmp_path / "d", "mtica", 2, 0.2, versions={"mtica": "0.2.0"})
+    problems = arrange(read_runs(tmp_path)[0]).problems
+    assert problems == ["mtica on mrvm_10: mixes runs of mtica 0.1.0, 0.2.0"]
+
+
 def test_different_configs_are_never_averaged(tmp_path):
     write_run(tmp_path / "a", "mlca", 1, 0.1)
     write_run(tmp_path / "b", "mlca", 2, 0.2, size={"items": 196})

@@ -26,6 +26,7 @@ class _Header(_Record):
     names: _Names
     overridden: list[str]
     config: Tree
+    versions: dict[str, str] = {}
 
 
 class Round(_Record):
@@ -61,6 +62,7 @@ class Run:
     Attributes:
         setting: The decisive settings other than the mechanism and the seed, by dotted name.
         method: The mechanism's settings, by dotted name.
+        version: Of mtica, if the run has finished.
         result: A SpectrumResult or a RevenueResult; None unless the run has a sound one.
     """
 
@@ -72,6 +74,7 @@ class Run:
     setting: Tree
     method: Tree
     overridden: list[str]
+    version: str | None
     result: Any
 
 
@@ -117,6 +120,7 @@ def _read_run(path: Path, folder: str) -> Run:
         setting=setting,
         method=method,
         overridden=header.overridden,
+        version=header.versions.get("mtica"),
         result=schema.model_validate(record) if path.name == records.RESULT else None,
     )
 

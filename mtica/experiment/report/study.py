@@ -28,7 +28,7 @@ class Study:
         settings: One run of each row, by label, in the order shown.
         mechanisms: One run of each column, by label, in the order shown.
         cells: Runs by seed, for a setting and a mechanism.
-        problems: Duplicates and gaps among the seeds.
+        problems: Duplicates and gaps among the seeds, and cells of several versions.
     """
 
     settings: dict[str, Run]
@@ -75,6 +75,9 @@ def arrange(runs: Sequence[Run]) -> Study:
         others = set().union(*(seeds for cell, seeds in planned.items() if cell[0] == setting))
         if gaps := ", ".join(map(str, sorted(others - seeds))):
             problems.append(f"{mechanism} on {setting}: missing seed {gaps}, which others have")
+    for (setting, mechanism), cell in cells.items():
+        if len(versions := sorted({str(run.version) for run in cell.values()})) > 1:
+            problems.append(f"{mechanism} on {setting}: mixes runs of mtica {', '.join(versions)}")
     return Study(
         dict(sorted(settings.items(), key=lambda item: _setting_order(item[1]))),
         dict(sorted(mechanisms.items(), key=lambda item: _mechanism_order(item[1]))),
