@@ -4,6 +4,7 @@ This is Algorithm 1 of Maruo and Kashima. Queries depend only on the state, and 
 only the settings and the answers, so a record of the answers replays to the same auction.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 import chex
@@ -21,6 +22,7 @@ from mtica.market import Counts, Floats, Ints, Market, Mask, Reports
 # Stands in the place of the absent bidder for the economy that has everyone.
 MAIN = -1
 _DRAW, _FIT, _QUERY = range(3)
+_FEWEST_SLOTS, _SPARE_SLOTS = 25, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +72,7 @@ def fit(state: AuctionState, without: int = MAIN) -> Estimate | None:
     if learner is None or state.round == 0:
         return None
     key = jax.random.key(_rng(state, _FIT, without).integers(2**31))
-    return learner(state.market, state.reports.only(_present(state, without)), key)
+    return learner(state.market, _seen(state, state.reports, without), key)
 
 
 def ask(state: AuctionState, estimate: Estimate | None = None) -> Counts:
@@ -89,12 +91,12 @@ def ask(state: AuctionState, estimate: Estimate | None = None) -> Counts:
         for without in np.unique(drawn).tolist():
             if without not in estimates:
                 estimates[without] = fit(state, without)
-            present, wanted = _present(state, without), drawn == without
+            wanted = drawn == without
             economy = Economy(
                 market=state.market,
-                reports=state.reports.only(present),
-                asked=asked.only(present).bundles,
-                present=present,
+                reports=_seen(state, state.reports, without),
+                asked=_seen(state, asked, without).bundles,
+                present=_present(state, without),
                 wanted=wanted,
                 round=state.round,
                 rounds=state.budget.rounds,
@@ -172,6 +174,20 @@ def _next_queries(
 
 def _mark_asked(asked: Reports, bundles: Counts) -> Reports:
     return asked.add(bundles, np.zeros(bundles.shape[:2]), bundles.sum(axis=-1) > 0)
+
+
+def _seen(state: AuctionState, reports: Reports, without: int) -> Reports:
+    """What an economy may know. Not even its padding, which shapes random draws, shows more."""
+    seen = reports.only(_present(state, without))
+    return seen.padded(_slots(int(seen.mask.sum(axis=1).max()), state.budget.max))
+
+
+def _slots(used: int, budget: int) -> int:
+    """Unused slots cost time in every fit, but each new number of slots means compiling again."""
+    if used > budget:
+        return budget + math.ceil((used - budget) / _SPARE_SLOTS) * _SPARE_SLOTS
+    half = math.ceil(budget / 2)
+    return _slots(used, half) if half >= max(used, _FEWEST_SLOTS) else budget
 
 
 def _present(state: AuctionState, without: int) -> Mask:

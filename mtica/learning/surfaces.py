@@ -25,7 +25,9 @@ class Layers(NamedTuple):
     cutoff: float
 
 
-class Surface(Protocol):
+class Searchable(Protocol):
+    """What a search needs."""
+
     def sums(self, bundles: jax.Array) -> jax.Array:
         """The state [bidders, width] of bundles [bidders, goods]."""
 
@@ -38,6 +40,8 @@ class Surface(Protocol):
     def change(self, sums: jax.Array, good: jax.Array, lots: jax.Array) -> jax.Array:
         """What `shift` would add to each bidder's value, [bidders]."""
 
+
+class Surface(Searchable, Protocol):
     def layers(self) -> list[Layers]:
         """Each bidder's network, for the MILP."""
 

@@ -1,6 +1,6 @@
 """The network for any catalogue, with or without structure."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -21,6 +21,12 @@ _HALF_WANTED = 0.3
 def _ramps(progress: jax.Array) -> jax.Array:
     """Bounded ReLUs [..., segments] that rise one after another as `progress` goes from 0 to 1."""
     return jnp.clip(_SEGMENTS * progress[..., None] - np.arange(_SEGMENTS), 0, 1)
+
+
+def wantedness(worth: jax.Array) -> jax.Array:
+    """From 0 to 1, whether each good is one that its bidder wants; `worth` is [..., goods]."""
+    shares = worth / worth.sum(axis=-1, keepdims=True)
+    return worth / (worth + _HALF_WANTED * (shares * worth).sum(axis=-1, keepdims=True))
 
 
 class UnitNetwork(CatalogueNetwork):
@@ -68,20 +74,24 @@ class UnitNetwork(CatalogueNetwork):
             weights.get(name, jnp.zeros(0)) for name in ("goods", "lots", "sizes", "pairs")
         )
         worth = goods.at[units.lots].add(lots) + 1e-30
-        total = worth.sum()
-        wanted = worth / (worth + _HALF_WANTED * (worth / total) @ worth)
+        total, wanted = worth.sum(), wantedness(worth)
         one, other = units.pairs.T
         gain = worth[one] * wanted[other] + units.mutual * worth[other] * wanted[one]
         outputs = jnp.concatenate([goods, lots, sizes, pairs * gain])
         return outputs, worth / total, total * weights["returns"]
 
 
+class _Sums(NamedTuple):
+    """Counts [goods, bidders], the fixed units' sums [units, bidders], the ramps' input."""
+
+    counts: jax.Array
+    units: jax.Array
+    progress: jax.Array
+
+
 @struct.dataclass
 class UnitSurface:
     """All bidders' unit networks, on which a lot costs only the units that it feeds.
-
-    The state is the counts [goods, bidders], the fixed units' sums [units, bidders] and the
-    ramps' input [bidders].
 
     Attributes:
         outputs: [units, bidders].
@@ -101,30 +111,31 @@ class UnitSurface:
     def sums(self, bundles: jax.Array) -> Any:
         counts = bundles.T.astype(float)
         units = jnp.zeros_like(self.outputs) + units_of(self.catalogue).biases[:, None]
-        empty = jnp.zeros_like(counts), units, jnp.zeros(len(bundles))
+        empty = _Sums(jnp.zeros_like(counts), units, jnp.zeros(len(bundles)))
         return jax.lax.fori_loop(0, len(counts), lambda g, s: self.shift(s, g, counts[g]), empty)
 
     def _rise(self, counts: jax.Array, good: jax.Array, lots: jax.Array) -> jax.Array:
         first = jnp.minimum(counts[good] + lots, 1) - jnp.minimum(counts[good], 1)
         return jnp.outer(self.per_lot[good], lots) + jnp.outer(self.per_first[good], first)
 
-    def _returns(self, progress: jax.Array) -> jax.Array:
+    def ramps(self, progress: jax.Array) -> jax.Array:
+        """The part of each bidder's value that comes from rising or falling returns."""
         return (_ramps(progress) * self.returns).sum(axis=1)
 
     def shift(self, sums: Any, good: jax.Array, lots: jax.Array) -> Any:
         counts, units, progress = sums
         units = units.at[self.fed[good]].add(self._rise(counts, good, lots))
-        return counts.at[good].add(lots), units, progress + lots * self.progress[good]
+        return _Sums(counts.at[good].add(lots), units, progress + lots * self.progress[good])
 
     def value(self, sums: Any) -> jax.Array:
         _, units, progress = sums
-        return (self.outputs * units.clip(0, 1)).sum(axis=0) + self._returns(progress)
+        return (self.outputs * units.clip(0, 1)).sum(axis=0) + self.ramps(progress)
 
     def change(self, sums: Any, good: jax.Array, lots: jax.Array) -> jax.Array:
         counts, units, progress = sums
         before = units[self.fed[good]]
         rise = (before + self._rise(counts, good, lots)).clip(0, 1) - before.clip(0, 1)
-        returns = self._returns(progress + lots * self.progress[good]) - self._returns(progress)
+        returns = self.ramps(progress + lots * self.progress[good]) - self.ramps(progress)
         return (self.outputs[self.fed[good]] * rise).sum(axis=0) + returns
 
     def layers(self) -> list[Layers]:

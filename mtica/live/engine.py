@@ -12,9 +12,7 @@ from mtica.allocation.solver import Solver
 from mtica.compilation import enable_cache
 from mtica.errors import InputError
 from mtica.live.record import Award, Query, Record
-from mtica.market import Catalogue, Market, Reports
-
-_SPARE_SLOTS = 10
+from mtica.market import Catalogue, Market
 
 
 def next_queries(record: Record) -> list[Query]:
@@ -66,11 +64,6 @@ def _state(record: Record, mechanism: auction.Mechanism) -> auction.AuctionState
         seed=settings.seed,
         solver=TypeAdapter(Solver).validate_python({"name": settings.solver}),
     )
-    own = max(sum(query.own for query in queries) for queries in record.queries_by_bidder)
-    # Every new number of slots means compiling again, so leave room for all rounds now.
-    slots = settings.queries + math.ceil(own / _SPARE_SLOTS) * _SPARE_SLOTS
-    nothing = Reports.empty(len(record.bidders), slots, len(supply))
-    state = replace(state, reports=nothing, asked=nothing)
     shape = len(record.bidders), max(map(len, record.queries_by_bidder))
     bundles, values = np.zeros((*shape, len(supply)), np.int32), np.full(shape, np.nan)
     for bidder, queries in enumerate(record.queries_by_bidder):

@@ -56,3 +56,8 @@ class Reports:
         """Erases every trace of the bidders that are not `present`, [bidders]."""
         mask = self.mask & present[:, None]
         return type(self)(self.bundles * mask[..., None], self.values * mask, mask)
+
+    def padded(self, slots: int) -> Self:
+        """The same reports in so many slots, which must be enough."""
+        bidders, _, goods = self.bundles.shape
+        return self.empty(bidders, slots, goods).add(self.bundles, self.values, self.mask)

@@ -2,9 +2,11 @@
 
 import itertools
 from dataclasses import replace
+from functools import partial
 
 import chex
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -15,6 +17,7 @@ from mtica.allocation.search import anneal, next_best
 from mtica.allocation.solver import Solver
 from mtica.learning import MVNN
 from mtica.learning.group_network import GroupNetwork
+from mtica.learning.surfaces import DenseSurface
 from mtica.learning.unit_network import UnitNetwork, unit_surface
 from mtica.market import Catalogue, Market
 
@@ -68,7 +71,7 @@ def test_milp_objective_equals_forward_pass_equals_enumeration(networks, market,
         allocation, objective = best_allocation(surface.layers(), market, EVERYONE, solver)
         assert market.is_feasible(allocation)
         chex.assert_trees_all_close(objective, welfare(values, allocation), best, rtol=1e-4)
-    found = anneal(surface, market, EVERYONE, seed, sweeps=30, restarts=8)
+    found = anneal(surface, market, EVERYONE, seed, sweeps=30, restarts=8, raids=4)
     assert market.is_feasible(found)
     chex.assert_trees_all_close(welfare(values, found), best, rtol=1e-4)
 
@@ -86,7 +89,22 @@ def test_forbidden_bundles_and_absent_bidders_are_respected(networks):
         chex.assert_trees_all_close(welfare(values, allocation), best, rtol=1e-4)
         known = np.vstack([known, allocation[0]])
         left &= (ALLOCATIONS[:, 0] != allocation[0]).any(axis=1)
-    assert not anneal(surface, OPEN, present, 0, sweeps=30, restarts=8)[2].any()
+    assert not anneal(surface, OPEN, present, 0, sweeps=30, restarts=8, raids=4)[2].any()
+
+
+def test_raids_find_a_bidder_that_needs_most_lots_at_once():
+    # Bidder 0 values 20 of the 24 lots at 30, and fewer at nothing. Bidder 1 pays 1 for each.
+    market = Market.open(Catalogue.of_goods([24]), bidders=2)
+    surface = DenseSurface(
+        effects=jnp.array([[[1], [1 / 24]]]),
+        kernels=(),
+        biases=(jnp.array([[-19.0], [0]]),),
+        output=jnp.array([[30.0], [24]]),
+        cutoff=1.0,
+    )
+    search = partial(anneal, surface, market, np.ones(2, bool), 0, sweeps=30, restarts=2)
+    assert search().tolist() == [[0], [24]]
+    assert search(raids=20).tolist() == [[20], [4]]
 
 
 def test_next_best_visits_every_permitted_bundle_once():

@@ -21,11 +21,11 @@ from mtica.auction import (
     start,
     tell,
 )
-from mtica.auction.transitions import MAIN, draw_economies
+from mtica.auction.transitions import MAIN, draw_economies, fit, volunteer
 from mtica.errors import InputError
 from mtica.learning import MVNN, HierarchicalLearner, NetworkLearner
 from mtica.market import Catalogue, Market
-from mtica.simulation import Gsvm, Mrvm, learn_prior, simulate, true_welfare
+from mtica.simulation import Gsvm, Lsvm, Mrvm, learn_prior, simulate, true_welfare
 from mtica.simulation.prior import FIRST_SEED
 
 # Twelve bidders, so that any sorting of their numbers as text would show.
@@ -133,6 +133,26 @@ def test_a_bidder_cannot_change_the_queries_of_the_economy_without_it(mechanism,
     assert (honest[economies == MAIN] != lied[economies == MAIN]).any()
 
 
+def test_volunteered_bundles_do_not_reach_the_economy_without_their_bidder():
+    model = SETTING(103)
+    state = next(simulate(start(PRESETS["mtica"], model.market, MARGINAL), model)).state
+    absent = np.bincount(draw_economies(state)[:, 0]).argmax()
+    bundles = np.zeros((12, 15, state.market.catalogue.goods), np.int32)
+    bundles[absent] = np.eye(*bundles.shape[1:])
+    talkative = volunteer(state, bundles, np.ones((12, 15)))
+    shapes = []
+
+    def rule(economy, estimate, rng):
+        if not economy.present[absent]:
+            shapes.append((economy.asked.shape, economy.reports.bundles.shape))
+        return PRESETS["random_queries"].rule(economy, estimate, rng)
+
+    for each in (state, talkative):
+        ask(replace(each, mechanism=Mechanism(rule)))
+    assert shapes[0] == shapes[1]
+    chex.assert_trees_all_equal(fit(state, absent).belief, fit(talkative, absent).belief)
+
+
 @LEARNING
 def test_nothing_is_traced_again_between_rounds(mechanism, caplog):
     model = SETTING(104)
@@ -181,6 +201,12 @@ def test_a_catalogue_without_structure_and_with_limits():
     state = play(PRESETS["mtica"], model, QueryBudget(max=20))
     assert model.market.permits(state.reports.bundles.swapaxes(0, 1)).all()
     assert efficiency(state, model) > 0.97
+
+
+def test_values_that_the_network_cannot_fit_do_not_stall_the_search():
+    # The optimum gives the national bidder 12 connected items. Giving it all 18 reaches 0.90.
+    model = Lsvm()(106)
+    assert efficiency(play(PRESETS["mtica"], model, QueryBudget(max=50)), model) > 0.95
 
 
 @pytest.mark.parametrize(
