@@ -93,7 +93,7 @@ class InformedQueries:
             return tables.solve(problem, economy.solver, gap=self.gap, **limits)[0]
         surface = unit_surface(network, estimate.weights)
         if self.method == "auto":
-            return _anneal(economy, surface, misfit, _optimism(economy), rng)
+            return _anneal(economy, surface, misfit, _optimism(economy, rng), rng)
         return best_allocation(surface.layers(), market, present, economy.solver, gap=self.gap)[0]
 
 
@@ -122,7 +122,7 @@ def _targets(
         return np.asarray(demands(network, estimate.weights, draws, caps, prices), np.int32)
     draws = draws[:, :_UNIT_TARGETS].clip(0).astype(float)
     # The boldest come first, so a bidder falls back on them only if the others are known.
-    optimisms = (1 + _optimism(economy)) * np.linspace(2, 0.25, _UNIT_TARGETS)
+    optimisms = (1 + _optimism(economy, rng)) * np.linspace(2, 0.25, _UNIT_TARGETS)
     shares = [
         _anneal(economy, unit_surface(network, weights), misfit, optimism, rng, _UNIT_TARGETS)
         for weights, optimism in zip(draws.swapaxes(0, 1), optimisms.tolist(), strict=True)
@@ -130,9 +130,12 @@ def _targets(
     return np.stack(shares, axis=1)
 
 
-def _optimism(economy: Economy) -> float:
-    """In deviations. The more rounds are left, the longer the odds that are worth a query."""
-    return math.sqrt(economy.rounds - economy.round) / 2
+def _optimism(economy: Economy, rng: np.random.Generator) -> float:
+    """In deviations. The more rounds are left, the longer the odds that are worth a query.
+
+    It is drawn afresh, as a steady high one would never ask the bundles that are merely likely.
+    """
+    return math.sqrt(economy.rounds - economy.round) ** rng.random() / 2
 
 
 def _anneal(
