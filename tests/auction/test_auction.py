@@ -204,9 +204,9 @@ def test_a_catalogue_without_structure_and_with_limits():
 
 
 def test_values_that_the_network_cannot_fit_do_not_stall_the_search():
-    # The optimum gives the national bidder 12 connected items. Giving it all 18 reaches 0.90.
-    model = Lsvm()(106)
-    assert efficiency(play(PRESETS["mtica"], model, QueryBudget(max=50)), model) > 0.95
+    # Asking only what the networks favour ends at 0.964 here.
+    model = Lsvm()(103)
+    assert efficiency(play(PRESETS["mtica"], model, QueryBudget(max=100)), model) > 0.98
 
 
 @pytest.mark.parametrize(
