@@ -66,7 +66,8 @@ class Belief(NamedTuple):
         design = report_weights(values, self.size, self.noise)[..., None] * slopes
         scaled = design * variance[:, None]
         factor = jnp.linalg.cholesky(scaled @ design.mT + jnp.eye(len(asked)))
-        gain = cho_solve((factor, True), scaled)
+        # A class whose factorisation fails must not spoil the samples of the others.
+        gain = jnp.nan_to_num(cho_solve((factor, True), scaled))
 
         chosen = (uniforms[:, None] > self.odds.cumsum()[:-1]).sum(axis=1)
         noise, free = jnp.split(normals, [len(asked)], axis=1)

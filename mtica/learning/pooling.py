@@ -21,6 +21,7 @@ from mtica.learning.sharing import frobenius_penalty, frobenius_penalty_around
 # Reports below this fraction of a bidder's size count as no more exact than one at it.
 _NOISE_FLOOR = 0.05
 _MAX_DOUBT = 0.3
+_FAILED_LOSS = 1e10
 
 
 class Data(NamedTuple):
@@ -79,6 +80,9 @@ def pool(network: CatalogueNetwork, layout: Layout, data: Data, steps: int) -> P
 
     def loss_and_slope(flat: np.ndarray) -> Any:
         (loss, _), slope = _evaluate(network, flat, layout, data)
+        # A wild step can break the factorisation. A high loss makes the line search step back.
+        if not (np.isfinite(loss) and np.isfinite(slope).all()):
+            return _FAILED_LOSS, np.zeros_like(flat)
         return float(loss), np.asarray(slope)
 
     fitted = minimize(

@@ -10,7 +10,7 @@ from scipy import integrate, stats
 
 from mtica.learning.group_network import GroupNetwork
 from mtica.learning.hierarchical import network_for
-from mtica.learning.pooling import Data, _evaluate, _sizes
+from mtica.learning.pooling import Data, _evaluate, _sizes, pool
 from mtica.learning.posterior import Mixture, infer
 from mtica.learning.prior import cluster
 from mtica.learning.unit_network import UnitNetwork
@@ -59,6 +59,22 @@ def test_the_joint_fits_gradient_matches_finite_differences():
         _evaluate(network, point + h * direction, layout, data)[0][0] for h in (1e-6, -1e-6)
     )
     chex.assert_trees_all_close(slope @ direction, (up - down) / 2e-6, rtol=1e-4)
+
+
+@jax.enable_x64(True)
+def test_the_joint_fit_steps_back_from_a_point_that_it_cannot_evaluate(monkeypatch):
+    network, rng = NETWORKS[0], np.random.default_rng(0)
+    bundles = rng.binomial(RAGGED.supply, 0.6, (3, 4, 5))
+    data = Data(network.encode(bundles), rng.random((3, 4)), np.ones((3, 4), bool), np.ones(3))
+    points = []
+
+    def fails_once(network, flat, *rest):
+        points.append(flat)
+        return _evaluate(network, flat * (np.nan if len(points) == 4 else 1), *rest)
+
+    monkeypatch.setattr("mtica.learning.pooling._evaluate", fails_once)
+    chex.assert_tree_all_finite(pool(network, network.layout(), data, steps=20))
+    chex.assert_tree_all_finite(points)
 
 
 class Linear:
