@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-import chex
 import highspy
 import numpy as np
 import pulp
 import pydantic
 from scipy import sparse
 
-from mtica.errors import SolverError
+from mtica.errors import InputError, SolverError
 from mtica.market import Floats, Mask
 from mtica.settings import settings
 
@@ -51,7 +50,8 @@ class Milp:
     integer: Mask | bool = True
 
     def __post_init__(self) -> None:
-        chex.assert_shape(self.objective, self.rows.shape[1:])
+        if self.objective.shape != self.rows.shape[1:]:
+            raise InputError("a Milp needs one objective coefficient for each column of its rows")
 
     def admits(self, x: Floats) -> bool:
         """Whether x is feasible."""

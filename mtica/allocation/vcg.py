@@ -3,30 +3,13 @@
 import math
 import os
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 
-import chex
 import numpy as np
 
-from mtica.allocation.packing import Bids, best_packing
-from mtica.allocation.solver import Solver
+from mtica.clearing import Outcome, Solver
+from mtica.clearing.packing import Bids, best_packing
 from mtica.errors import SolverError
-from mtica.market import Counts, Floats, Market, Reports
-
-
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """Who wins what, and at what price.
-
-    Attributes:
-        allocation: [bidders, goods]; each bundle is one that its bidder reported, or empty.
-        values: The reported values of those bundles, [bidders].
-        payments: [bidders], or None if they were not asked for.
-    """
-
-    allocation: Counts
-    values: Floats
-    payments: Floats | None
+from mtica.market import Market, Reports
 
 
 def vcg(market: Market, reports: Reports, solver: Solver, *, payments: bool = True) -> Outcome:
@@ -68,7 +51,6 @@ def _threads() -> int:
 
 def _bids(market: Market, reports: Reports) -> Bids:
     """The reports that can win: not those whose bidder values a part of the bundle as highly."""
-    chex.assert_shape(reports.bundles, (market.bidders, None, market.catalogue.goods))
     supply = market.catalogue.supply
     useful = reports.mask & (reports.values > 0) & reports.bundles.any(axis=-1)
     useful &= market.permits(reports.bundles.swapaxes(0, 1)).T

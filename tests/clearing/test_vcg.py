@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import optimize
 
-from mtica.allocation import packing
 from mtica.allocation.solver import Solver
 from mtica.allocation.vcg import vcg
+from mtica.clearing import packing
 from mtica.errors import SolverError
 from mtica.market import Catalogue, Market, Reports
 
