@@ -1,7 +1,7 @@
 """The global synergy value model of SATS: 18 items, each of which adds 20% to all the others."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -12,7 +12,7 @@ from mtica.settings import settings
 from mtica.simulation.base import Optimum
 from mtica.simulation.java_random import Stream
 from mtica.simulation.sats import Backend, SatsModel, SatsSimulator
-from mtica.simulation.subsets import ITEMS, decode, pack, subsets_of
+from mtica.simulation.subsets import ITEMS, best_subsets, decode, pack, subset_sums, subsets_of
 
 _NATIONAL_CIRCLE = 12
 _POSITIONS = 6
@@ -73,6 +73,17 @@ class GsvmModel(SatsModel):
     def _values(self, bidders: Ints, indicators: Mask) -> Floats:
         wanted = indicators & self.interest[bidders, None]
         return (0.8 + 0.2 * wanted.sum(axis=-1)) * (wanted * self.base[bidders, None]).sum(axis=-1)
+
+    def _demand(self, prices: Floats) -> Ints:
+        return best_subsets(self._tables, self.interest, prices)
+
+    @cached_property
+    def _tables(self) -> list[Floats]:
+        tables = []
+        for base, wanted, limit in zip(self.base, self.interest, self.market.max_lots, strict=True):
+            size = subset_sums(np.ones(wanted.sum()))
+            tables.append((size <= limit) * (0.8 + 0.2 * size) * subset_sums(base[wanted]))
+        return tables
 
     def optimum(self, solver: Solver) -> Optimum:
         """The efficient allocation within the limits, exactly."""

@@ -1,6 +1,7 @@
 """The local synergy value model of SATS: 18 items on a grid, worth more when they adjoin."""
 
 from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -11,7 +12,7 @@ from mtica.settings import settings
 from mtica.simulation.base import Optimum
 from mtica.simulation.java_random import Stream
 from mtica.simulation.sats import Backend, SatsModel, SatsSimulator
-from mtica.simulation.subsets import ITEMS, decode, encode, pack
+from mtica.simulation.subsets import ITEMS, best_subsets, decode, encode, pack, subset_sums
 
 _ROWS, _COLUMNS = 3, 6
 _HAS_LEFT = encode(np.arange(ITEMS) % _COLUMNS > 0)
@@ -74,13 +75,28 @@ class LsvmModel(SatsModel):
             left ^= part
         return values
 
+    def _demand(self, prices: Floats) -> Ints:
+        return best_subsets(self._tables, self.base > 0, prices)
+
+    @cached_property
+    def _tables(self) -> list[Floats]:
+        tables = []
+        for base, factor in zip(self.base, self.factor, strict=True):
+            sums, left = subset_sums(base), subset_sums(2.0 ** np.flatnonzero(base)).astype(int)
+            tables.append(np.zeros(len(left)))
+            while left.any():
+                part = _first_components()[left]
+                tables[-1] += factor[np.bitwise_count(part)] * sums[part]
+                left ^= part
+        return tables
+
     def optimum(self, solver: Solver) -> Optimum:
         """The efficient allocation, exactly.
 
         Joining connected sets never loses value, so each can go to whoever values it most.
         """
         codes = np.arange(1, 2**ITEMS)
-        codes = codes[_first_component(codes) == codes]
+        codes = codes[_first_components()[1:] == codes]
         sets, sizes = decode(codes), np.bitwise_count(codes)
         keenest, best = np.zeros(len(codes), int), np.zeros(len(codes))
         for bidder, (base, factor) in enumerate(zip(self.base, self.factor, strict=True)):
@@ -99,6 +115,11 @@ def _first_component(sets: Ints) -> Ints:
         if (grown == part).all():
             return part
         part = grown
+
+
+@cache
+def _first_components() -> Ints:
+    return _first_component(np.arange(2**ITEMS))
 
 
 def _within_two_steps(centre: int) -> list[int]:

@@ -1,6 +1,7 @@
 """The multi-region value model of SATS: Canada's 14 regions, each with lots in three bands."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -144,6 +145,25 @@ class MrvmModel(SatsModel):
         table = self._region_values(bidders, counts[None, :, None]).swapaxes(1, 2)
         options = np.broadcast_to(counts, (REGIONS, *counts.shape))
         return tables.TableProblem(table.copy(), self.discount, options, goods, catalogue.supply)
+
+    def _demand(self, prices: Floats) -> Ints:
+        problem = self._problem
+        counts, everyone = problem.options[0], np.arange(self.market.bidders)
+        cost = prices[:, problem.goods_of_group] @ counts.T
+        # At each level of discount the regions are independent, but for how many may be missed.
+        profit = (
+            self.discount[:, :, None, None] * problem.table[:, None, :, 1:] - cost[:, None, :, 1:]
+        )
+        option, profit = 1 + profit.argmax(axis=-1), profit.max(axis=-1)
+        rank = profit.argsort(axis=-1).argsort(axis=-1)
+        missed = (profit <= 0) & (rank < np.array([0, 1, REGIONS])[:, None])
+        level = np.where(missed, 0, profit).sum(axis=-1).argmax(axis=1)
+        chosen = counts[np.where(missed, 0, option)[everyone, level]]
+        return chosen.mT.reshape(prices.shape)
+
+    @cached_property
+    def _problem(self) -> tables.TableProblem:
+        return self.table_problem()
 
     def _values(self, bidders: Ints, indicators: Mask) -> Floats:
         bundles = self.market.catalogue.count(indicators)

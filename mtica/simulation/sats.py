@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 
 from mtica.allocation.solver import Solver
 from mtica.errors import InputError
-from mtica.market import Floats, Ints, Market, Mask
-from mtica.simulation.base import Optimum, ValueModel
+from mtica.market import Counts, Floats, Ints, Market, Mask
+from mtica.simulation.base import Optimum, ValueModel, break_ties
 from mtica.simulation.java_random import Stream
 from mtica.simulation.pysats_backend import PysatsModel
 
@@ -79,6 +79,20 @@ class SatsModel(ABC):
     def _values(self, bidders: Ints, indicators: Mask) -> Floats:
         """As `values`, for the listed bidders only."""
 
+    def demand(self, prices: Floats) -> Counts:
+        """Each bidder's smallest most profitable permitted bundle at prices [bidders, goods]."""
+        return self._demand(break_ties(prices, self.market, self._most)).astype(np.int32)
+
+    @abstractmethod
+    def _demand(self, prices: Floats) -> Ints:
+        """As `demand`, at positive prices."""
+
+    @cached_property
+    def _most(self) -> Floats:
+        return self.values(np.ones((self.market.bidders, 1, self.market.catalogue.items), bool))[
+            :, 0
+        ]
+
     @abstractmethod
     def optimum(self, solver: Solver) -> Optimum | None:
         """The efficient allocation, or None if the instance is too large to bound."""
@@ -92,8 +106,8 @@ class SatsModel(ABC):
     @property
     def identity(self) -> str:
         """Equal only for instances with the same settings, limits and drawn parameters."""
-        fields = [*vars(self).values(), *vars(self.market).values()]
-        drawn = b"".join(field.tobytes() for field in fields if isinstance(field, np.ndarray))
+        parts = [getattr(each, f.name) for each in (self, self.market) for f in fields(each)]
+        drawn = b"".join(part.tobytes() for part in parts if isinstance(part, np.ndarray))
         return f"native {self.simulator} {hashlib.sha256(drawn).hexdigest()}"
 
     def get_model_name(self) -> str:

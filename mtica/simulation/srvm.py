@@ -1,6 +1,7 @@
 """The single-region value model of SATS: 29 lots in three bands."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -14,6 +15,7 @@ from mtica.simulation.java_random import Stream
 from mtica.simulation.sats import Backend, SatsModel, SatsSimulator
 
 _LOTS = (6, 14, 9)
+_BUNDLES = np.indices([lots + 1 for lots in _LOTS]).reshape(len(_LOTS), -1).T
 # Past so many lots of a band, more add only their logarithm.
 _THRESHOLDS = np.array([4, 2, 2])
 _MEANS = {
@@ -72,11 +74,19 @@ class SrvmModel(SatsModel):
         several = np.count_nonzero(bundles, axis=-1) > 1
         return np.where(several, self.bonus[bidders, None], 1) * by_band.sum(axis=-1)
 
+    def _demand(self, prices: Floats) -> Ints:
+        return _BUNDLES[np.argmax(self._table - prices @ _BUNDLES.T, axis=1)]
+
+    @cached_property
+    def _table(self) -> Floats:
+        """Every bidder's value of every bundle."""
+        everyone = np.arange(self.market.bidders)
+        return self._values(everyone, self.market.catalogue.indicate(_BUNDLES[None]))
+
     def optimum(self, solver: Solver) -> Optimum:
         """The efficient allocation, exactly."""
         catalogue, bidders = self.market.catalogue, self.market.bidders
-        options = np.indices([lots + 1 for lots in _LOTS]).reshape(1, catalogue.goods, -1).mT
-        table = self._values(np.arange(bidders), catalogue.indicate(options))[:, None]
+        options, table = _BUNDLES[None], self._table[:, None]
         goods = np.arange(catalogue.goods)[None]
         problem = tables.TableProblem(
             table, np.ones((bidders, 1)), options, goods, catalogue.supply

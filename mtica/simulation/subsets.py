@@ -28,6 +28,23 @@ def subsets_of(items: Mask) -> Mask:
     return subsets
 
 
+def subset_sums(amounts: Floats) -> Floats:
+    """The total of every subset of some amounts, amount j being bit j of the index."""
+    sums = np.zeros(2 ** len(amounts))
+    for bit, amount in enumerate(amounts):
+        np.add(sums[: 1 << bit], amount, out=sums[1 << bit : 2 << bit])
+    return sums
+
+
+def best_subsets(tables: list[Floats], wanted: Mask, prices: Floats) -> Counts:
+    """Each bidder's most profitable set, from its value of every subset of its wanted items."""
+    bundles = np.zeros(wanted.shape, np.int32)
+    for bidder, (table, own) in enumerate(zip(tables, wanted, strict=True)):
+        code = np.argmax(table - subset_sums(prices[bidder, own]))
+        bundles[bidder, own] = decode(code)[: own.sum()]
+    return bundles
+
+
 def pack(bidder: Ints, sets: Mask, values: Floats, single: Mask, solver: Solver) -> Counts:
     """The best allocation [bidders, items] of disjoint sets from a list.
 

@@ -1,0 +1,3 @@
+_target_: mtica.simulation.Bands
+bidders: 7
+lots: [6, 4, 14, 9, 8]

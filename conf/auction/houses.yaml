@@ -1,0 +1,3 @@
+_target_: mtica.simulation.Houses
+bidders: 40
+houses: 30
