@@ -56,7 +56,7 @@ def awards(record: Record) -> list[Award]:
 def _state(record: Record, mechanism: auction.Mechanism) -> auction.AuctionState:
     """The auction with its latest round closed, from the stored queries and answers alone."""
     settings = record.settings
-    _, supply, groups, kinds = zip(*record.items, strict=True)
+    _, supply, groups, kinds, *_ = zip(*record.items, strict=True)
     state = auction.start(
         mechanism,
         Market.open(Catalogue.of_goods(supply, groups, kinds), len(record.bidders)),

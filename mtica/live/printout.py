@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
+from mtica.formats.bundles import Notation
+from mtica.formats.text import counted, quoted
 from mtica.live import sheets
-from mtica.live.bundles import Notation
 from mtica.live.record import Answer, Record
 from mtica.live.submission import inversions
-from mtica.live.text import counted, quoted
 
 
 def opening(record: Record) -> str:

@@ -5,8 +5,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import NamedTuple
 
-# Lots of each item.
-Bundle = tuple[int, ...]
+from mtica.formats.bundles import Bundle, Item
 
 
 class Settings(NamedTuple):
@@ -22,13 +21,6 @@ class Settings(NamedTuple):
     @property
     def rounds(self) -> int:
         return 1 + (self.queries - self.first_round) // self.per_round
-
-
-class Item(NamedTuple):
-    name: str
-    supply: int
-    group: str
-    kind: str
 
 
 class Bidder(NamedTuple):

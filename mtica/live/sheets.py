@@ -9,12 +9,12 @@ from pathlib import Path
 
 from mtica.errors import InputError
 from mtica.files import write_atomically
-from mtica.live.bundles import Notation
+from mtica.formats.bundles import Notation
+from mtica.formats.table import csv_bytes
+from mtica.formats.text import as_text
 from mtica.live.opening import CODE
 from mtica.live.record import Bidder, Query, Record
 from mtica.live.submission import read_submission
-from mtica.live.table import csv_bytes
-from mtica.live.text import as_text
 
 QUERIES = "queries.csv"
 OUTCOME = "outcome.csv"

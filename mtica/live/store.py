@@ -55,7 +55,9 @@ def create(folder: Path, record: Record) -> None:
     with _transaction(folder) as db:
         db.executescript("BEGIN;" + _SCHEMA)
         db.execute("INSERT INTO settings VALUES (?, ?, ?, ?, ?, ?)", record.settings)
-        db.executemany("INSERT INTO items VALUES (?, ?, ?, ?, ?)", _numbered(record.items))
+        db.executemany(
+            "INSERT INTO items VALUES (?, ?, ?, ?, ?)", _numbered(i[:4] for i in record.items)
+        )
         db.executemany("INSERT INTO bidders VALUES (?, ?, ?)", _numbered(record.bidders))
         _insert_queries(db, record.queries)
 
@@ -107,7 +109,7 @@ def load(folder: Path) -> Record:
         outcome = rows("outcome", "bidder, query, payment")
         return Record(
             Settings(*rows("settings", "*").fetchone()),
-            tuple(map(Item._make, rows("items", 'name, supply, "group", kind'))),
+            tuple(Item(*row) for row in rows("items", 'name, supply, "group", kind')),
             tuple(map(Bidder._make, rows("bidders", "name, code"))),
             tuple(
                 Query(id, round, bidder, tuple(json.loads(bundle)), bool(own))

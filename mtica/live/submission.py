@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mtica.errors import InputError
-from mtica.live.amounts import amount_reader
-from mtica.live.bundles import Notation
+from mtica.formats.amounts import amount_reader
+from mtica.formats.bundles import Notation
+from mtica.formats.table import Row, Table, read_table, refuse
+from mtica.formats.text import key, quoted
 from mtica.live.limits import MAX_FILE_BYTES, MAX_OWN_BUNDLES
 from mtica.live.opening import CODE
 from mtica.live.record import Answer, Query, Record
-from mtica.live.table import Row, Table, read_table, refuse
-from mtica.live.text import key, quoted
 
 
 class Submission(NamedTuple):

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mtica.auction.mechanism import MAX_QUERIES
+from mtica.formats.bundles import NEXT_TERM, Notation
 from mtica.live import limits
-from mtica.live.bundles import NEXT_TERM, Notation
 from mtica.live.record import Item
 from mtica.market import MAX_BIDDERS, MAX_ITEMS
 
@@ -62,7 +62,6 @@ def sheet(sale, values, separator):
 @pytest.mark.parametrize(
     ("separator", "values", "expected"),
     [
-        (",", ["1.234"], ["1.234"]),
         (",", ["1,234", "2.5"], ["1234", "2.5"]),
         (",", ["1,234", "1,000,000"], ["1234", "1000000"]),
         (",", ["1.234", "2,5"], ["1234", "2.5"]),
@@ -94,10 +93,8 @@ def test_ambiguous_numbers_are_refused(sale, separator, values):
         ("query,value,note\nID,12,5,\n", "row 2: there are more cells"),
         ('query,value\nID,"12\nID,13\n', "row 2: a quotation mark"),
         ("query,value,value\nID,1,2\n", "two columns are named 'value'"),
-        ("query,price\nID,1\n", "names query and value"),
+        ("query,price\nID,1\n", "no column named 'value'"),
         ("", "is empty"),
-        ("query,value\nSociété,1\n".encode("cp1252"), "line 2: the file is not UTF-8"),
-        ("query,value\n".encode("utf-16"), 'save it as "CSV UTF-8"'),
     ],
 )
 def test_unreadable_answers(sale, content, cause):

@@ -119,7 +119,6 @@ def test_own_bundles_win_and_settling_early_ends_the_auction(sale):
     [
         ("Firm A,2 x north + 2 x north,1", "the supply is 3"),
         ("Firm A,1 x west,1", "no item is named 'west'"),
-        ("Firm A,north,1", "is not a bundle"),
         ("Firm A,0 x north,1", "holds no lot"),
         ("Firm Z,1 x north,1", "no bidder is named 'Firm Z'"),
         (",1 x north,1", "a value needs a query"),

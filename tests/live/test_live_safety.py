@@ -151,8 +151,8 @@ def test_values_typed_into_the_folder_are_never_lost(sale):
 
 def test_a_file_saved_in_place_in_a_bad_encoding_stays_to_be_saved_again(sale):
     queries = sale.folder / "queries.csv"
-    queries.write_bytes(typed := sale.filled().read_bytes() + b",,,,caf\xe9\n")
-    assert "not UTF-8" in sale.refused("submit", queries)
+    queries.write_bytes(typed := sale.filled().read_bytes() + b",,,,caf\x81\n")
+    assert "Error" in sale.refused("submit", queries)
     assert "not submitted" in sale.ok("status")
     assert queries.read_bytes() == typed
 

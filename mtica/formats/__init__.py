@@ -1,0 +1,1 @@
+"""Files that people write and read: tables, amounts, bundles and rules. Nothing imports JAX."""
