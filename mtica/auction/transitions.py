@@ -12,9 +12,10 @@ import jax
 import numpy as np
 
 from mtica.allocation.solver import Solver
-from mtica.allocation.vcg import Outcome, vcg
+from mtica.allocation.vcg import vcg
 from mtica.auction.mechanism import Economy, Mechanism, QueryBudget
 from mtica.auction.sampling import new_bundle
+from mtica.clearing import Outcome
 from mtica.errors import InputError
 from mtica.learning.base import Estimate
 from mtica.market import Counts, Floats, Ints, Market, Mask, Reports

@@ -1,8 +1,22 @@
-"""The result of clearing."""
+"""From a market and its bids to who wins what, and at what price."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 
-from mtica.market import Counts, Floats
+import numpy as np
+
+from mtica.allocation.solver import Solver
+from mtica.clearing.amounts import Amount
+from mtica.clearing.award import Award
+from mtica.clearing.bids import Bids
+from mtica.clearing.packing import Packing
+from mtica.clearing.payments import PaymentRule, charge, payment_rule
+from mtica.errors import SolverError
+from mtica.market import Counts, Floats, Ints, Market
+
+# `determine_winners` counts in this fraction of the largest bid.
+_GRID = 2.0**-40
 
 
 @dataclass(frozen=True, eq=False)
@@ -10,11 +24,121 @@ class Outcome:
     """Who wins what, and at what price.
 
     Attributes:
-        allocation: [bidders, goods]; each bundle is one that its bidder reported, or empty.
-        values: The reported values of those bundles, [bidders].
+        allocation: [bidders, goods]; each bundle is one that its bidder bid on, or empty.
+        values: The bids on those bundles, [bidders].
         payments: [bidders], or None if they were not asked for.
+        won: The number of each bidder's winning bid, or -1, [bidders].
+        tied: Whether the draw decided against another allocation of the same welfare.
+        exact_payments: The payments before they were rounded to floats.
     """
 
     allocation: Counts
     values: Floats
     payments: Floats | None
+    won: Ints
+    tied: bool
+    exact_payments: tuple[Fraction, ...] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Winners:
+    """An allocation of the bids.
+
+    Attributes:
+        allocation: [bidders, goods].
+        won: The number of each bidder's winning bid, or -1, [bidders].
+        welfare: The winning bids less the reserves of their bundles.
+        bound: No allocation has a higher welfare.
+        proved: Whether the search came to its end.
+        prices: Per lot, reserves included, from the LP relaxation, [goods].
+    """
+
+    allocation: Counts
+    won: Ints
+    welfare: float
+    bound: float
+    proved: bool
+    prices: Floats
+
+
+def clear(
+    market: Market,
+    bids: Bids,
+    rule: str | PaymentRule | None = "vcg",
+    solver: Solver = Solver(),
+    *,
+    seed: int = 0,
+    names: tuple[Sequence[str], Sequence[str]] | None = None,
+    reserve: Sequence[Amount] | None = None,
+) -> Outcome:
+    """The allocation of the highest welfare and its payments, both exact.
+
+    A bid cannot win if it is 0, below the reserve of its bundle or against the market's rules.
+
+    Args:
+        market: The goods and the rules.
+        bids: Each bidder wins at most one of its own.
+        rule: A key of `PAYMENT_RULES`, a rule or its `module.function`; None skips the payments.
+        solver: For the hardest searches, and the time limit of each.
+        seed: Of the draw that decides a tie.
+        names: Of the bidders and of the goods, so that the draw does not depend on their order.
+        reserve: Per lot, [goods], in place of the market's where floats are too coarse.
+
+    Raises:
+        SolverError: If the allocation or a payment cannot be proved.
+    """
+    rule = rule if rule is None else payment_rule(rule)
+    numbers = np.flatnonzero(bids.permitted(market))
+    reserve = _reserve(market).tolist() if reserve is None else reserve
+    supply = market.catalogue.supply
+    award = Award(supply, bids[numbers], reserve, solver=solver, seed=seed, names=names)
+    allocation, won = _by_bidder(market, bids, numbers[award.won])
+    values = np.zeros(market.bidders)
+    values[award.winners] = award.values
+    if rule is None:
+        return Outcome(allocation, values, None, won, award.tied, None)
+    payments = np.full(market.bidders, Fraction(0))
+    payments[award.winners] = charge(award, rule)
+    return Outcome(allocation, values, payments.astype(float), won, award.tied, tuple(payments))
+
+
+def determine_winners(
+    market: Market, bids: Bids, solver: Solver = Solver(), *, max_nodes: int | None = None
+) -> Winners:
+    """The best allocation to 12 digits of the largest bid, without a draw: quicker than `clear`.
+
+    Args:
+        market: The goods and the rules.
+        bids: Each bidder wins at most one of its own.
+        solver: For the hardest searches, and the time limit.
+        max_nodes: Stop after so many nodes of the search, with the best allocation found.
+            The answer is the same on every run. 1 gives the prices and a rounding of the LP.
+    """
+    reserve, values = _reserve(market), bids.values.astype(float)
+    surplus = values - bids.bundles @ reserve
+    useful = bids.permitted(market) & (values > 0) & (np.diff(bids.bundles.indptr) > 0)
+    numbers = np.flatnonzero(useful & (surplus >= -_GRID * values))
+    numbers = numbers[np.argsort(bids.bidder[numbers], kind="stable")]
+    unit = _GRID * (surplus[numbers].max(initial=0) or 1.0)
+    # At least 1, so that a bid of just the reserve beats the seller's.
+    units = (surplus[numbers] / unit).round().clip(min=1).astype(np.int64)
+    packing = Packing(bids.bidder[numbers], bids.bundles[numbers], market.catalogue.supply, solver)
+    best = packing.nearly_best(units, max_nodes)
+    won = np.array([bids.stand_in(bid) for bid in numbers[best.won]], np.intp)
+    welfare = float(surplus[won].sum())
+    bound = welfare if best.proved else max(welfare, best.bound * unit)
+    prices = reserve + unit * best.prices
+    return Winners(*_by_bidder(market, bids, won), welfare, bound, best.proved, prices)
+
+
+def _reserve(market: Market) -> Floats:
+    return getattr(market, "reserve", np.zeros(market.catalogue.goods))
+
+
+def _by_bidder(market: Market, bids: Bids, winning: Ints) -> tuple[Counts, Ints]:
+    allocation, won = np.zeros(market.caps.shape, np.int32), np.full(market.bidders, -1)
+    winners = bids.bidder[winning]
+    allocation[winners], won[winners] = bids.bundles[winning].toarray(), winning
+    if not market.is_feasible(allocation):
+        raise SolverError("the allocation found breaks the supply or a bidder's limits")
+    return allocation, won

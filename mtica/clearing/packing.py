@@ -217,3 +217,46 @@ class _Relaxation:
         solution = self._highs.getSolution()
         prices = -self._unit * np.array(solution.row_dual[: self._goods])
         return np.array(solution.col_value), prices.clip(min=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Best:
+    won: Mask
+    contenders: Mask
+    bound: float
+    proved: bool
+    prices: Floats
+
+
+class Packing:
+    """Finds the best allocation of one list of bids, for any values. A negative one cannot win."""
+
+    def __init__(self, bidder: Ints, lots: sparse.csr_array, supply: Ints, solver: Solver) -> None:
+        self._bids = Bids(bidder, lots.toarray(), np.ones(len(bidder)), supply)
+        self._solver = solver
+
+    @property
+    def rows(self) -> sparse.csc_array:
+        return self._bids.rows
+
+    def best(self, values: np.ndarray) -> Best:
+        won, kept = np.zeros(len(values), bool), values >= 0
+        bids = replace(self._bids, values=values.astype(float).clip(min=1e-30)).only(kept)
+        won[kept] = best_packing(bids, self._solver, won[kept])
+        return Best(
+            won,
+            won | (kept & np.isin(values, values[won])),
+            values[won].sum(),
+            True,
+            np.zeros(len(bids.supply)),
+        )
+
+    def nearly_best(self, values: Ints, max_nodes: int | None) -> Best:
+        if not len(values):
+            return self.best(values)
+        relaxation = _Relaxation(replace(self._bids, values=values), self._solver.time_limit)
+        return replace(self.best(values), prices=relaxation.solve(values < 0, values >= 0)[1])
+
+    def better(self, values: np.ndarray, than: Mask) -> list[Mask]:
+        won = self.best(values).won
+        return [won] if values[won].sum() > values[than].sum() else []

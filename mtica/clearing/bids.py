@@ -1,0 +1,87 @@
+"""Sealed bids on bundles."""
+
+from collections.abc import Sequence
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+from mtica.clearing.amounts import Amount
+from mtica.errors import InputError
+from mtica.market import Ints, Market, Mask, Reports
+
+# Of bundles that are written out in full at one time.
+_DENSE_CELLS = 2**22
+
+
+class Bids:
+    """A list of bids in any order, of which each bidder wins at most one.
+
+    Attributes:
+        bidder: Whose bid it is, [bids].
+        bundles: Lots of each good, [bids, goods]; given dense or sparse, and kept sparse.
+        values: [bids]. Floats, or integers, decimals or fractions where every digit counts.
+    """
+
+    def __init__(
+        self,
+        bidder: ArrayLike,
+        bundles: ArrayLike | sparse.sparray,
+        values: Sequence[Amount] | NDArray[Any],
+    ) -> None:
+        lots = sparse.csr_array(bundles, copy=True)
+        lots.sum_duplicates()
+        lots.eliminate_zeros()
+        owners = np.asarray(bidder)
+        # A list stays as it is: NumPy would turn large integers beside a float into floats.
+        self.values = values if isinstance(values, np.ndarray) else np.array(values, object)
+        if lots.ndim != 2 or not owners.shape == self.values.shape == lots.shape[:1]:
+            raise InputError("every bid needs one bidder, one row of counts and one value")
+        if any((counts < 0).any() or (counts % 1).any() for counts in (owners, lots.data)):
+            raise InputError("bidders' numbers and counts of lots must be whole and not negative")
+        if not np.isfinite(self.values.astype(float)).all():
+            raise InputError("the value of a bid must be a finite number")
+        lots.data = lots.data.astype(np.int64)
+        self.bidder, self.bundles = owners.astype(np.intp), lots
+
+    @classmethod
+    def from_reports(cls, reports: Reports) -> Self:
+        """Every report as a bid, bidder by bidder."""
+        mask = reports.mask
+        return cls(np.nonzero(mask)[0], reports.bundles[mask], reports.values[mask])
+
+    def __len__(self) -> int:
+        return len(self.bidder)
+
+    def __getitem__(self, kept: Mask | Ints) -> Self:
+        part = copy(self)
+        part.bidder, part.values = self.bidder[kept], self.values[kept]
+        part.bundles = self.bundles[kept]
+        return part
+
+    def permitted(self, market: Market) -> Mask:
+        """Whether each bid keeps to the supply and the market's rules, [bids]."""
+        goods = market.catalogue.goods
+        if self.bundles.shape[1] != goods or (self.bidder >= market.bidders).any():
+            raise InputError(f"the market has only {market.bidders} bidders and {goods} goods")
+        permitted, rows = np.zeros(len(self), bool), _DENSE_CELLS // goods
+        for first in range(0, len(self), rows):
+            part = slice(first, first + rows)
+            bundles = self.bundles[part].toarray()
+            fits = (bundles <= market.catalogue.supply).all(axis=1)
+            for k, (who, bundle) in enumerate(zip(self.bidder[part], bundles, strict=True)):
+                fits[k] &= market.permits(bundle[None])[who]
+            permitted[part] = fits
+        return permitted
+
+    def stand_in(self, bid: int) -> int:
+        """The bid with the fewest lots, of its bidder's that offer as much for a part of it."""
+        alike = np.flatnonzero(self.bidder == self.bidder[bid])
+        alike = alike[self.values[alike] == self.values[bid]]
+        if len(alike) == 1:
+            return bid
+        bundles = self.bundles[alike].toarray()
+        inside = (bundles <= bundles[alike == bid]).all(axis=1)
+        return int(alike[inside][bundles[inside].sum(axis=1).argmin()])
