@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from mtica.allocation.solver import Solver
-from mtica.auction import PRESETS, Economy, InformedQueries, fit, start
+from mtica.auction import PRESETS, InformedQueries, economy_of, fit, start
 from mtica.compilation import enable_cache
 from mtica.errors import SolverError
 from mtica.simulation import Gsvm, Lsvm, Mrvm, Simulator, simulate
@@ -28,10 +28,8 @@ def compare(name: str, simulator: Simulator, seed: int) -> tuple[float, float, f
     """The search's shortfall, its seconds and the MILP's; NaN where the MILP did not finish."""
     model, mechanism = simulator(seed), PRESETS[name]
     *_, played, _ = simulate(start(mechanism, model.market, seed=seed), model, measure=False)
-    state, everyone = played.state, np.ones(model.market.bidders, bool)
-    economy = Economy(
-        state.market, state.reports, state.asked.bundles, everyone, everyone, 9, 10, SOLVER
-    )
+    state = replace(played.state, solver=SOLVER)
+    economy = economy_of(state)
     estimate = fit(state)
     networks = estimate if isinstance(mechanism.rule, InformedQueries) else estimate.surface
     figures = []

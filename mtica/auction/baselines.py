@@ -3,7 +3,7 @@
 import numpy as np
 
 from mtica.auction.mechanism import Economy
-from mtica.auction.sampling import trim, uniform_bundles
+from mtica.auction.sampling import uniform_bundles
 from mtica.market import Counts
 from mtica.settings import settings
 
@@ -22,7 +22,7 @@ class RandomPartitions:
 
     def __call__(self, economy: Economy, estimate: object, rng: np.random.Generator) -> Counts:
         market = economy.market
-        eligible = (market.caps > 0).T & economy.present
-        odds = eligible / np.maximum(eligible.sum(axis=1, keepdims=True), 1)
-        shares = rng.multinomial(market.catalogue.supply, odds).T
-        return trim(np.minimum(shares, market.caps), market.max_lots, rng)
+        eligible = (market.reach > 0).T & economy.present
+        chances = eligible / np.maximum(eligible.sum(axis=1, keepdims=True), 1)
+        shares = rng.multinomial(market.catalogue.supply, chances).T
+        return market.trim(shares, rng)

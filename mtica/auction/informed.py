@@ -13,7 +13,6 @@ from mtica.allocation.network_milp import best_allocation
 from mtica.allocation.search import RAID_SWEEPS, anneal
 from mtica.auction.information import draw, most_informative
 from mtica.auction.mechanism import Economy
-from mtica.auction.sampling import trim
 from mtica.errors import InputError
 from mtica.learning.group_network import GroupNetwork
 from mtica.learning.hierarchical import HierarchicalEstimate
@@ -60,11 +59,11 @@ class InformedQueries:
         targets = _targets(economy, estimate, np.asarray(draws), misfit, rng)
         bundles = most_informative(economy, estimate, draws, targets, rng)
         if informing:
-            return bundles
+            return economy.market.trim(bundles, rng)
         # A bidder whose share is empty or known is asked a bundle that it nearly won, if any.
         for choice in (*targets.swapaxes(0, 1), self.allocate(economy, estimate, rng, misfit)):
             bundles = np.where(economy.is_known(choice)[:, None], bundles, choice)
-        return bundles
+        return economy.market.trim(bundles, rng)
 
     def _is_informing(self, economy: Economy) -> bool:
         late = max(math.ceil(self.allocation_rounds * economy.rounds), 1)
@@ -101,9 +100,7 @@ def _opening(economy: Economy, rng: np.random.Generator) -> Counts:
     """All that a bidder may win, which gives its scale; after that, about half of the groups."""
     market, part = economy.market, economy.market.catalogue.part_of_good
     half = (rng.random((market.bidders, part.max() + 1)) < 0.5)[:, part]
-    return trim(
-        market.caps * (half | (economy.asked.sum(axis=(1, 2)) == 0)[:, None]), market.max_lots, rng
-    )
+    return market.trim(market.caps * (half | (economy.asked.sum(axis=(1, 2)) == 0)[:, None]), rng)
 
 
 def _targets(

@@ -9,15 +9,16 @@ from pydantic import Field, PositiveInt
 from mtica.allocation.solver import Solver
 from mtica.errors import InputError
 from mtica.learning.base import Learner
-from mtica.market import Counts, Ints, Market, Mask, Reports
+from mtica.market import MAX_QUERIES, Counts, DemandQuery, History, Ints, Market, Mask, Reports
 from mtica.settings import settings
-
-MAX_QUERIES = 500
 
 
 @settings
 class QueryBudget:
-    """Queries per bidder: in the opening round, in each later round, and at most in all."""
+    """Queries per bidder: in an opening round of value queries, in each later one, and in all.
+
+    A round of demand queries costs 1, or 2 if it asks for the bundle's value too.
+    """
 
     init: PositiveInt = 1
     round: PositiveInt = 1
@@ -29,7 +30,7 @@ class QueryBudget:
 
     @property
     def rounds(self) -> int:
-        """Rounds in all, the opening one included."""
+        """Rounds in all, the opening one included, if all of them ask value queries."""
         return 1 + (self.max - self.init) // self.round
 
 
@@ -38,24 +39,34 @@ class Economy:
     """All that a query rule sees: the main economy, or a marginal one without one bidder.
 
     Attributes:
-        market: The catalogue and the limits.
-        reports: Holds nothing of an absent bidder.
+        market: The catalogue and the rules.
+        history: The answers so far. It holds nothing of an absent bidder.
         asked: Bundles not to ask again, [bidders, slots, goods], padded with the empty bundle.
         present: Who is in the economy, [bidders].
         wanted: Whose query will be used, [bidders]. A rule may skip the work for the others.
         round: Counts from 0, the opening round.
-        rounds: How many rounds the auction has.
+        rounds: How many rounds the auction has, if the rest ask value queries.
+        spent: Queries per bidder before this round.
+        left: What remains of the budget, this round's queries included.
         solver: For the rule's MILPs.
+        may_ask_demand: Whether the rule may return a `DemandQuery`, which is then the whole round.
     """
 
     market: Market
-    reports: Reports
+    history: History
     asked: Counts
     present: Mask
     wanted: Mask
     round: int
     rounds: int
+    spent: int
+    left: int
     solver: Solver
+    may_ask_demand: bool = False
+
+    @property
+    def reports(self) -> Reports:
+        return self.history.reports
 
     def is_known(self, bundles: Ints) -> Mask:
         """Whether each bidder's bundle, [bidders, goods], is empty or was asked before."""
@@ -65,10 +76,19 @@ class Economy:
 
 @runtime_checkable
 class QueryRule(Protocol):
-    def __call__(self, economy: Economy, estimate: Any, rng: np.random.Generator) -> Ints:
-        """One permitted bundle per bidder, [bidders, goods].
+    """Chooses queries. A rule may also have any of these:
 
-        `estimate` is what the learner made of the economy's reports. It is None in the opening
+    - `asks_demands = True`, if it ever returns a `DemandQuery`.
+    - `needs_estimate(economy) -> bool`. Where that is false, the fit is skipped.
+    - `check(learner)`, which raises an `InputError` if the rule cannot work with that learner.
+    """
+
+    def __call__(
+        self, economy: Economy, estimate: Any, rng: np.random.Generator
+    ) -> Ints | DemandQuery:
+        """One permitted bundle per bidder, [bidders, goods], or prices to ask demands at.
+
+        `estimate` is what the learner made of the economy's history. It is None in the opening
         round and without a learner. The auction replaces a known bundle with a random new one.
         """
 
@@ -79,7 +99,7 @@ class Mechanism:
 
     Attributes:
         rule: Chooses the queries.
-        learner: Estimates values from reports, for the rule.
+        learner: Estimates values from the answers, for the rule.
         use_catalogue: If false, every item is treated as distinct and unlabelled.
         marginal_economies: Whether each bidder draws its own, or all follow one common draw. That
             needs few fits, and asks whole allocations of those economies, which raises revenue.
@@ -89,3 +109,14 @@ class Mechanism:
     learner: Learner | None = None
     use_catalogue: bool = True
     marginal_economies: Literal["independent", "common"] = "common"
+
+    def __post_init__(self) -> None:
+        if self.asks_demands and not self.use_catalogue:
+            raise InputError("identical lots share a price, so demand queries need use_catalogue")
+        if hasattr(self.rule, "check"):
+            self.rule.check(self.learner)
+
+    @property
+    def asks_demands(self) -> bool:
+        """Whether bidders must be able to answer demand queries."""
+        return bool(getattr(self.rule, "asks_demands", False))

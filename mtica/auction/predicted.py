@@ -40,7 +40,7 @@ class PredictedAllocation:
         if estimate is None:
             return uniform_bundles(economy.market, rng)
         allocation = self.allocate(economy, estimate.surface, rng)
-        return self.renew(economy, estimate.surface, allocation, rng)
+        return economy.market.trim(self.renew(economy, estimate.surface, allocation, rng), rng)
 
     def allocate(self, economy: Economy, surface: Surface, rng: np.random.Generator) -> Counts:
         """The allocation [bidders, goods] that the networks value most."""
@@ -61,7 +61,7 @@ class PredictedAllocation:
             return next_best(surface, market, present, allocation, asked, known)
         bundles, layers = allocation.copy(), surface.layers()
         for i in np.flatnonzero(known).tolist():
-            if new_bundle(market.caps[i], market.max_lots[i], asked[i], rng).any():
+            if new_bundle(market, i, asked[i], rng).any():
                 bundles[i] = best_allocation(
                     layers, market, present, economy.solver, gap=self.gap, forbidden=(i, asked[i])
                 )[0][i]

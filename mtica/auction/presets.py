@@ -3,6 +3,7 @@
 from typing import Literal
 
 from mtica.auction.baselines import RandomPartitions, RandomQueries
+from mtica.auction.bids import SimpleBids
 from mtica.auction.informed import InformedQueries
 from mtica.auction.mechanism import Mechanism
 from mtica.auction.predicted import PredictedAllocation
@@ -19,6 +20,7 @@ def _paper(shared_layers: Literal["none", "front", "rear"]) -> Mechanism:
 
 PRESETS = {
     "mtica": Mechanism(InformedQueries(), HierarchicalLearner()),
+    "mtica_bids": Mechanism(SimpleBids()),
     "mlca": _paper("none"),
     "mt_mlca_f": _paper("front"),
     "mt_mlca_r": _paper("rear"),

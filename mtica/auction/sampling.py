@@ -1,6 +1,7 @@
-"""Random bundles that respect the limits."""
+"""Random bundles that respect the rules."""
 
 from collections.abc import Iterator
+from itertools import combinations, islice
 
 import numpy as np
 
@@ -9,29 +10,29 @@ from mtica.market import Counts, Ints, Market
 _RANDOM_TRIES = 32
 
 
-def trim(bundles: Ints, max_lots: Ints, rng: np.random.Generator) -> Counts:
-    """Drops random lots from the bundles [bidders, goods] that are larger than allowed."""
-    trimmed = bundles.astype(np.int32)
-    for bidder in np.flatnonzero(bundles.sum(axis=1) > max_lots):
-        trimmed[bidder] = rng.multivariate_hypergeometric(bundles[bidder], max_lots[bidder])
-    return trimmed
-
-
 def uniform_bundles(market: Market, rng: np.random.Generator) -> Counts:
     """One bundle per bidder, holding each lot that it may win with probability one half."""
-    return trim(rng.binomial(market.caps, 0.5), market.max_lots, rng)
+    return market.trim(rng.binomial(market.caps, 0.5), rng)
 
 
-def new_bundle(caps: Counts, max_lots: int, asked: Counts, rng: np.random.Generator) -> Counts:
+def new_bundle(market: Market, bidder: int, asked: Counts, rng: np.random.Generator) -> Ints:
     """A permitted bundle that is not in `asked` [slots, goods]; the empty one if none is left."""
-    known = np.vstack([asked, np.zeros_like(caps)])
+    own, goods = market.alone(bidder), market.catalogue.goods
+    known = np.vstack([asked, np.zeros(goods, np.int32)])
 
-    def candidates() -> Iterator[Counts]:
+    def candidates() -> Iterator[Ints]:
         for _ in range(_RANDOM_TRIES):
-            yield trim(rng.binomial(caps, 0.5)[None], np.array([max_lots]), rng)[0]
-        # A smallest unknown bundle is a known one plus one lot, so this search is complete.
-        for bundle in known[known.sum(axis=1) < max_lots]:
-            for good in np.flatnonzero(bundle < caps):
-                yield bundle + (np.arange(len(caps)) == good)
+            yield uniform_bundles(own, rng)[0]
+        # A smallest unknown bundle is a known one plus a lot or a block, so this is complete.
+        for bundle in known:
+            room, missing = own.reach[0] - bundle, (own.minimum - own.pooled(bundle)).clip(1)
+            for good in np.flatnonzero(room > 0):
+                others = np.flatnonzero((own.pool == own.pool[good]) & (np.arange(goods) > good))
+                taken = min(missing[good], room[good])
+                rests = combinations(np.repeat(others, room[others]), missing[good] - taken)
+                for rest in islice(rests, len(known)):
+                    larger = bundle + np.bincount([*[good] * taken, *rest], minlength=goods)
+                    if own.permits(larger[None])[0]:
+                        yield larger
 
     return next((new for new in candidates() if (known != new).any(axis=1).all()), known[-1])

@@ -4,7 +4,7 @@ from typing import Protocol, runtime_checkable
 
 import jax
 
-from mtica.market import Floats, Ints, Market, Reports
+from mtica.market import Floats, History, Ints, Market
 
 
 class Estimate(Protocol):
@@ -16,5 +16,5 @@ class Estimate(Protocol):
 
 @runtime_checkable
 class Learner(Protocol):
-    def __call__(self, market: Market, reports: Reports, key: jax.Array) -> Estimate:
-        """Fits all bidders at once. A bidder with no reports must not affect the others."""
+    def __call__(self, market: Market, history: History, key: jax.Array) -> Estimate:
+        """Fits all bidders at once. A bidder with no answers must not affect the others."""

@@ -17,7 +17,7 @@ from mtica.learning.group_network import GroupNetwork
 from mtica.learning.pooling import Data, pool
 from mtica.learning.prior import Prior
 from mtica.learning.unit_network import UnitNetwork
-from mtica.market import Floats, Ints, Market, Reports
+from mtica.market import Floats, History, Ints, Market
 from mtica.settings import settings
 
 
@@ -62,7 +62,8 @@ class HierarchicalLearner:
 
     # Reports pin some directions a million times more tightly than others: too much for float32.
     @jax.enable_x64(True)
-    def __call__(self, market: Market, reports: Reports, key: jax.Array) -> HierarchicalEstimate:
+    def __call__(self, market: Market, history: History, key: jax.Array) -> HierarchicalEstimate:
+        reports = history.reports
         network = network_for(market) if self.prior is None else self.prior.network
         if network.catalogue != market.catalogue:
             raise InputError("the prior was learnt on another catalogue than this auction's")

@@ -16,7 +16,7 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from mtica.learning.mvnn import MVNN, Variables
 from mtica.learning.sharing import frobenius_penalty
 from mtica.learning.surfaces import OpaqueSurface, Surface
-from mtica.market import Floats, Ints, Market, Reports
+from mtica.market import Floats, History, Ints, Market
 from mtica.settings import settings
 
 
@@ -58,7 +58,8 @@ class NetworkLearner:
     learning_rate: PositiveFloat = 2.03e-3
     l2: NonNegativeFloat = 4.2e-8
 
-    def __call__(self, market: Market, reports: Reports, key: jax.Array) -> NetworkEstimate:
+    def __call__(self, market: Market, history: History, key: jax.Array) -> NetworkEstimate:
+        reports = history.reports
         # Each network learns values relative to its own bidder's largest report.
         largest = reports.values.max(axis=1)
         unit = float(largest.max()) or 1.0

@@ -74,4 +74,5 @@ def _state(record: Record, mechanism: auction.Mechanism) -> auction.AuctionState
         for slot, query in enumerate(ordered):
             bundles[bidder, slot] = query.bundle
             values[bidder, slot] = record.values.get(query.id, np.nan)
-    return replace(auction.volunteer(state, bundles, values), round=record.round)
+    spent = settings.first_round + (record.round - 1) * settings.per_round if record.round else 0
+    return replace(auction.volunteer(state, bundles, values), round=record.round, spent=spent)

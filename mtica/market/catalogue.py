@@ -6,14 +6,10 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from mtica.errors import InputError
-
-Counts = NDArray[np.int32]
-Ints = NDArray[np.integer]
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
+from mtica.market.arrays import Counts, Ints, Mask
 
 
 def _numbered(labels: Iterable[Hashable]) -> tuple[int, ...]:

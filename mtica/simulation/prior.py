@@ -12,14 +12,13 @@ from filelock import FileLock
 from pydantic import PositiveInt, validate_call
 from tqdm import tqdm
 
-from mtica.auction.sampling import trim
 from mtica.cache import cache_dir
 from mtica.errors import InputError
 from mtica.files import write_atomically
 from mtica.learning.catalogue_network import CatalogueNetwork
 from mtica.learning.hierarchical import HierarchicalLearner, network_for
 from mtica.learning.prior import Prior, cluster
-from mtica.market import Counts, Market, Reports
+from mtica.market import Counts, History, Market, Reports
 from mtica.simulation.base import Simulator
 
 # Far from the seeds that auctions are tuned and reported on.
@@ -96,14 +95,14 @@ def _questions(market: Market, queries: int, rng: np.random.Generator) -> Counts
     singles = min(parts, queries // 2)
     on[:singles], fill[:singles] = np.eye(parts, dtype=bool)[:singles, None], 1
     bundles = on[..., part] * rng.binomial(market.caps, fill)
-    return np.stack([trim(each, market.max_lots, rng) for each in bundles], axis=1)
+    return market.trim(bundles, rng).swapaxes(0, 1)
 
 
 def _fit(network: CatalogueNetwork, surveys: list[tuple[Market, Reports]], classes: int) -> Prior:
     learner, money = HierarchicalLearner(steps=35), network.layout().money
     centres, weights = [], []
     for market, reports in tqdm(surveys, desc="Learning the prior", unit="auction", leave=False):
-        estimate = learner(market, reports, jax.random.key(0))
+        estimate = learner(market, History.of(reports), jax.random.key(0))
         centres.append(estimate.centre)
         weights.append(estimate.weights * np.where(money, estimate.unit, 1))
     return cluster(network, np.array(centres), np.vstack(weights), classes, FIRST_SEED)

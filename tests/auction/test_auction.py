@@ -17,14 +17,16 @@ from mtica.auction import (
     PredictedAllocation,
     QueryBudget,
     ask,
+    fit,
     settle,
     start,
     tell,
+    volunteer,
 )
-from mtica.auction.transitions import MAIN, draw_economies, fit, volunteer
+from mtica.auction.economies import MAIN, draw_economies
 from mtica.errors import InputError
 from mtica.learning import MVNN, HierarchicalLearner, NetworkLearner
-from mtica.market import Catalogue, Market
+from mtica.market import Catalogue, History, Market
 from mtica.simulation import Gsvm, Lsvm, Mrvm, learn_prior, simulate, true_welfare
 from mtica.simulation.prior import FIRST_SEED
 
@@ -125,10 +127,10 @@ def test_a_bidder_cannot_change_the_queries_of_the_economy_without_it(mechanism,
     economies = draw_economies(state)
     liar = np.bincount(economies[:, 0]).argmax()
     values, bundles = state.reports.values.copy(), state.reports.bundles.copy()
-    values[liar] *= 1e3 * np.arange(10, 0, -1)
+    values[liar] *= 1e3 * np.arange(values.shape[1], 0, -1)
     bundles[liar] = np.roll(bundles[liar], 1, axis=-1).clip(0, 1)
     reports = replace(state.reports, values=values, bundles=bundles)
-    honest, lied = ask(state), ask(replace(state, reports=reports))
+    honest, lied = ask(state), ask(replace(state, history=History.of(reports)))
     np.testing.assert_array_equal(honest[economies == liar], lied[economies == liar])
     assert (honest[economies == MAIN] != lied[economies == MAIN]).any()
 

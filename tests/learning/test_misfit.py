@@ -6,7 +6,7 @@ import pytest
 from mtica.learning import HierarchicalLearner
 from mtica.learning.misfit import OptimisticSurface, misfit_of
 from mtica.learning.unit_network import unit_surface
-from mtica.market import Catalogue, Market, Reports
+from mtica.market import Catalogue, History, Market, Reports
 
 MARKET = Market.open(Catalogue.of_goods([1, 1, 1, 1, 1, 3]), bidders=3)
 
@@ -20,7 +20,7 @@ def fitted():
     values = bundles.sum(axis=-1) * rng.uniform(70, 130, (3, 30))
     mask = np.arange(30) < np.array([[30], [20], [0]])
     reports = Reports(bundles * mask[..., None], values * mask, mask)
-    return HierarchicalLearner()(MARKET, reports, jax.random.key(0)), reports
+    return HierarchicalLearner()(MARKET, History.of(reports), jax.random.key(0)), reports
 
 
 def surface_of(fitted, optimism):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from mtica.errors import InputError
 from mtica.learning import MVNN, NetworkLearner, frobenius_penalty
-from mtica.market import Catalogue, Market, Reports
+from mtica.market import Catalogue, History, Market, Reports
 
 MARKET = Market.open(Catalogue.of_goods([1] * 5), bidders=3)
 EVERY_BUNDLE = np.array(list(itertools.product([0, 1], repeat=5)), np.int32)
@@ -22,7 +22,7 @@ def reports_of(values):
 
 
 def predict_all(learner, reports):
-    return learner(MARKET, reports, KEY).predict(np.tile(EVERY_BUNDLE, (3, 1, 1)))
+    return learner(MARKET, History.of(reports), KEY).predict(np.tile(EVERY_BUNDLE, (3, 1, 1)))
 
 
 @given(st.integers(0, 10**6))
@@ -57,7 +57,7 @@ def test_each_bidder_is_fitted_on_its_own_scale():
     worth = np.array([[1, 2, 3, 4, 5], [5e9, 0, 1e9, 2e9, 0], [0, 0, 1e-3, 2e-3, 1e-3]])
     reports = reports_of(lambda bundles: np.einsum("iqg,ig->iq", bundles, worth))
     learner = NetworkLearner(steps=1000, learning_rate=0.01)
-    fitted = learner(MARKET, reports, KEY).predict(reports.bundles)
+    fitted = learner(MARKET, History.of(reports), KEY).predict(reports.bundles)
     assert (abs(fitted - reports.values) < 0.03 * worth.sum(axis=1, keepdims=True)).all()
 
 

@@ -1,0 +1,58 @@
+"""How efficient an outcome is, proved from the answers alone.
+
+A bidder that demands x at prices p, and values it at v, has a profit of u = v - p·x, and so values
+no permitted bundle y above u + p·y. At any other prices q its profit is then at most
+u + reach·max(p - q, 0). For q at or above the reserves r, no allocation gains more from trade than
+
+    (q - r)·supply + Σ_i (the least such bound on bidder i's profit at q).
+
+With q the common prices of a round that everyone answered, that is the usual bound of linear
+programming duality. It also covers a bidder that missed the round, or had prices of its own.
+All this assumes that the values are true and the demands are best.
+"""
+
+import numpy as np
+
+from mtica.auction.state import AuctionState
+from mtica.clearing import Outcome
+from mtica.market import Floats, History, Market
+
+# A demand may fall short of a known bundle by this fraction of its bidder's largest value, from
+# rounding. The bound allows for the shortfall.
+_ROUNDING = 1e-5
+
+
+def certified_efficiency(state: AuctionState, outcome: Outcome) -> float | None:
+    """A lower bound on the outcome's efficiency, with values counted net of the reserves.
+
+    None if the answers prove no bound, or contradict each other.
+    """
+    bound = welfare_bound(state.market, state.history)
+    if bound is None:
+        return None
+    gains = outcome.values.sum() - outcome.allocation.sum(axis=0) @ state.market.reserve
+    return min(float(gains / bound), 1.0) if bound > 0 else 1.0
+
+
+def welfare_bound(market: Market, history: History) -> float | None:
+    """The least proved bound on any allocation's value less its reserves, or None."""
+    profits = _profits(history)
+    if profits is None:
+        return None
+    prices, reach, bound = history.demands.prices, market.reach, np.inf
+    for asked in np.maximum(prices.max(axis=0), market.reserve):
+        at_most = profits + np.einsum("isg,ig->is", (prices - asked).clip(0), reach)
+        total = at_most.min(axis=1)[reach.any(axis=1)].sum()
+        bound = min(bound, total + (asked - market.reserve) @ market.catalogue.supply)
+    return float(bound) if bound < np.inf else None
+
+
+def _profits(history: History) -> Floats | None:
+    """Each demand's profit, [bidders, slots], infinite if unknown; None on a contradiction."""
+    reports, demands = history.reports, history.demands
+    stated = reports.value_of(demands.bundles) - (demands.prices * demands.bundles).sum(axis=-1)
+    known = demands.mask & ~np.isnan(stated)
+    others = reports.values[:, None] - demands.prices @ reports.bundles.mT
+    best = others.max(axis=-1, initial=0)
+    slack = _ROUNDING * reports.values.max(axis=1, keepdims=True, initial=0)
+    return None if (known & (best > stated + slack)).any() else np.where(known, best, np.inf)
