@@ -18,6 +18,8 @@ queries:
   max: 10
 solver: cbc
 payments: true
+# vcg, core, bid, or your own as module.function or a _target_.
+payment_rule: vcg
 noise: 0.0
 measure_rounds: true
 # Seconds after which one solve is ended and the run fails.

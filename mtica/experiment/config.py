@@ -1,29 +1,47 @@
-"""The typed config of a run, and what makes two runs the same."""
+"""The typed config of a run."""
 
-import hashlib
-import json
-from collections.abc import Mapping
+from dataclasses import field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from mtica.auction import QueryBudget
 from mtica.settings import settings
 
 Tree = dict[str, Any]
-Family = Literal["spectrum", "revenue"]
 
 DEFAULT_ROOT = Path("runs")
-# An optimum counts as proved within this gap. Past it, efficiency is stated against the bound.
-PROVED_GAP = 1e-4
-_DECISIVE: dict[Family, tuple[str, ...]] = {
-    "spectrum": (
-        *("auction", "mechanism", "seed"),
-        *("queries", "solver", "payments", "noise", "measure_rounds"),
-    ),
-    "revenue": ("auction", "mechanism", "seed"),
-}
+
+
+def _as_name(value: object) -> object:
+    if isinstance(value, float):
+        raise ValueError(f"output_dir was read as the number {value}; put it in quotes")
+    return value
+
+
+@settings
+class Queries:
+    """The arguments of a `QueryBudget`, which checks the rest but takes JAX to import."""
+
+    init: PositiveInt
+    round: PositiveInt
+    max: PositiveInt
+
+
+@settings
+class AuditEffort:
+    """How hard a learnt auction is searched for profitable lies.
+
+    Attributes:
+        baselines: Whether classical auctions are audited beside it.
+        searches: `_target_` trees for further searches.
+    """
+
+    types: PositiveInt = 2048
+    min_rounds: PositiveInt = 3
+    max_rounds: PositiveInt = 5
+    baselines: bool = True
+    searches: list[Tree] = field(default_factory=list)
 
 
 @settings
@@ -38,7 +56,10 @@ class Wandb:
 
 @settings
 class Config:
-    """One run. The defaults are in conf/config.yaml.
+    """One run. The defaults that users get are in conf/config.yaml.
+
+    A key that is added later needs a default here too, for the runs that were saved without it.
+    That default must be what those runs did.
 
     Attributes:
         auction: A `_target_` tree for a simulator or a `regretnet.Setting`.
@@ -46,42 +67,26 @@ class Config:
         noise: Relative standard deviation of the bidders' answers.
         measure_rounds: Whether to find efficiency and MAPE after every round.
         time_limit: Seconds after which one solve is ended.
+        bidders: A `_target_` tree for the bidders' strategy; None for truthful ones.
+        payment_rule: A rule's name, or a `_target_` tree for one.
+        vcg_revenue: Whether to find the revenue of VCG under full information.
     """
 
     auction: Tree
     mechanism: Tree
     seed: Annotated[int, Field(ge=0, lt=2**32, strict=True)]
-    output_dir: Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)] | None
-    queries: QueryBudget
+    output_dir: (
+        Annotated[str, Field(min_length=1, coerce_numbers_to_str=True), BeforeValidator(_as_name)]
+        | None
+    )
+    queries: Queries
     solver: Literal["cbc", "highs"]
     payments: bool
     noise: NonNegativeFloat
     measure_rounds: bool
     time_limit: PositiveFloat
     wandb: Wandb
-
-
-def decisive(config: Tree, family: Family) -> Tree:
-    """The settings that can change a result, by dotted name."""
-    return flatten({key: config[key] for key in _DECISIVE[family]})
-
-
-def flatten(tree: Mapping[str, Any], prefix: str = "") -> Tree:
-    """The leaves of a tree by dotted name."""
-    leaves: Tree = {}
-    for key, value in tree.items():
-        if isinstance(value, Mapping):
-            leaves |= flatten(value, f"{prefix}{key}.")
-        else:
-            leaves[f"{prefix}{key}"] = value
-    return leaves
-
-
-def differing(*leaves: Tree) -> list[str]:
-    """The names on which flattened trees do not all agree."""
-    names = dict.fromkeys(name for tree in leaves for name in tree)
-    return [n for n in names if any(tree.get(n, ...) != leaves[0].get(n, ...) for tree in leaves)]
-
-
-def fingerprint(leaves: Tree) -> str:
-    return hashlib.sha256(json.dumps(leaves, sort_keys=True).encode()).hexdigest()[:8]
+    bidders: Tree | None = None
+    payment_rule: str | Tree = "vcg"
+    vcg_revenue: bool = False
+    audit: AuditEffort = field(default_factory=AuditEffort)

@@ -3,20 +3,22 @@
 import time
 from collections.abc import Callable
 
-import filelock
-
-from mtica.allocation.solver import Solver
-from mtica.compilation import enable_cache, trim_memory
 from mtica.errors import InputError, SolverError
-from mtica.experiment import parts, records, revenue, spectrum
+from mtica.experiment import parts, records
 from mtica.experiment.config import Tree
 from mtica.experiment.messages import one_line
 from mtica.experiment.plan import Plan
+from mtica.experiment.records import Record
+from mtica.experiment.results import Result, RevenueResult, SpectrumResult, Stopped
 from mtica.experiment.tracking import track
 
+_Log = Callable[[Tree], None]
 
-def carry_out(plan: Plan) -> Tree:
+
+def carry_out(plan: Plan) -> Record:
     """Runs the plan and writes result.json, or writes failure.json and raises."""
+    import filelock
+
     plan.folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = filelock.FileLock(plan.folder / ".lock").acquire(timeout=0)
@@ -27,45 +29,66 @@ def carry_out(plan: Plan) -> Tree:
         return plan.finished() or _record(plan)
 
 
-def _record(plan: Plan) -> Tree:
+def _record(plan: Plan) -> Record:
+    plan.check_resumable()
     failure = plan.folder / records.FAILURE
     failure.unlink(missing_ok=True)
     records.write(plan.folder / records.PLAN, plan.header)
     try:
-        with track(plan) as run:
-            started = time.perf_counter()
-            fields = _work(plan, run.log)
-            fields["seconds"] = time.perf_counter() - started
-            result = plan.header | {"versions": records.versions()} | fields
-            records.write(plan.folder / records.RESULT, result)
-            run.summary.update({k: v for k, v in fields.items() if isinstance(v, int | float)})
-    except spectrum.Stopped as error:
-        records.write(failure, plan.header | {"error": str(error), "reports": error.reports})
+        with track(plan) as tracker:
+            result = _work(plan, tracker.log)
+            records.write(plan.folder / records.RESULT, plan.header, result)
+            tracker.summarise(result.numbers())
+    except Stopped as error:
+        records.write(failure, plan.header, {"error": str(error), **error.answers.model_dump()})
         raise SolverError(f"{error}; nobody is charged, and the reports are in {failure}") from None
     except Exception as error:
-        records.write(failure, plan.header | {"error": one_line(error) or repr(error)})
+        records.write(failure, plan.header, {"error": one_line(error) or repr(error)})
         raise
-    return result
+    return Record(plan.header, result)
 
 
-def _work(plan: Plan, log: Callable[[Tree], None]) -> Tree:
-    config, progress = plan.config, not plan.in_sweep
+# Each family takes a second or more to import, so a run loads only its own, and only now.
+def _work(plan: Plan, log: _Log) -> Result:
+    from mtica.compilation import enable_cache, trim_memory
+
+    started = time.perf_counter()
     enable_cache()
     trim_memory()
-    auction, mechanism = parts.build_auction(config), parts.build_mechanism(config, plan.family)
-    if plan.family == "revenue":
-        return revenue.run(
-            auction, mechanism, seed=config.seed, output_dir=plan.folder, log=log, progress=progress
-        )
+    result = _revenue(plan, log) if plan.header.family == "revenue" else _spectrum(plan, log)
+    return result.model_copy(update={"seconds": time.perf_counter() - started})
+
+
+def _revenue(plan: Plan, log: _Log) -> RevenueResult:
+    from mtica.experiment import revenue
+
+    config = plan.config
+    fields = revenue.run(
+        parts.build_auction(config),
+        parts.build_mechanism(config, "revenue"),
+        seed=config.seed,
+        output_dir=plan.folder,
+        log=log,
+        progress=not plan.in_sweep,
+    )
+    return RevenueResult.model_validate({"seconds": 0.0, **fields})
+
+
+def _spectrum(plan: Plan, log: _Log) -> SpectrumResult:
+    from mtica.allocation.solver import Solver
+    from mtica.experiment import spectrum
+
+    config = plan.config
     return spectrum.run(
-        auction(config.seed),
-        mechanism,
-        config.queries,
+        parts.build_auction(config)(config.seed),
+        parts.build_mechanism(config, "spectrum"),
+        parts.build_budget(config),
         seed=config.seed,
         solver=Solver(name=config.solver, time_limit=config.time_limit),
         payments=config.payments,
+        payment_rule=parts.build_payment_rule(config),
         noise=config.noise,
         measure_rounds=config.measure_rounds,
         log=log,
-        progress=progress,
+        progress=not plan.in_sweep,
     )

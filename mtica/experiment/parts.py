@@ -2,6 +2,8 @@
 
 import inspect
 import re
+import sys
+from dataclasses import asdict
 from typing import Any
 
 import pydantic
@@ -9,13 +11,15 @@ from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 from omegaconf import OmegaConf
 
-import regretnet
-from mtica.auction import Mechanism
 from mtica.errors import InputError
-from mtica.experiment.config import Config, Family, Tree
-from mtica.experiment.messages import USER_ERRORS, one_line
+from mtica.experiment.config import Config, Tree
+from mtica.experiment.messages import is_user_error, one_line
+from mtica.experiment.results import Family
 
-_MECHANISMS: dict[Family, type] = {"spectrum": Mechanism, "revenue": regretnet.Method}
+_MECHANISMS: dict[Family, tuple[str, str]] = {
+    "spectrum": ("mtica.auction", "Mechanism"),
+    "revenue": ("regretnet", "Method"),
+}
 _WORK = object()
 
 
@@ -24,9 +28,12 @@ def check(config: Config) -> Family:
     family = _family(build_auction(config))
     other: Family = "revenue" if family == "spectrum" else "spectrum"
     target = _target("mechanism", config.mechanism)
-    if isinstance(target, type) and issubclass(target, _MECHANISMS[other]):
+    if isinstance(target, type) and _derives(target, *_MECHANISMS[other]):
         raise InputError(f"this is a {family} auction, but the mechanism is for {other} auctions")
     _rehearse("mechanism", config.mechanism)
+    if family == "spectrum":
+        build_budget(config)
+        build_payment_rule(config)
     return family
 
 
@@ -39,13 +46,39 @@ def build_auction(config: Config) -> Any:
 def build_mechanism(config: Config, family: Family) -> Any:
     """A `Mechanism` or a `regretnet.Method`. This can be work, such as learning a prior."""
     mechanism = _build("mechanism", config.mechanism)
-    if not isinstance(mechanism, _MECHANISMS[family]):
+    if not _derives(type(mechanism), *_MECHANISMS[family]):
         raise InputError(f"a {type(mechanism).__name__} is no mechanism for {family} auctions")
     return mechanism
 
 
+def build_budget(config: Config) -> Any:
+    """A `QueryBudget`."""
+    return _build("queries", {"_target_": "mtica.auction.QueryBudget", **asdict(config.queries)})
+
+
+def build_payment_rule(config: Config) -> Any:
+    """A `PaymentRule`. A `_target_` is the rule itself, or a class or function that makes it."""
+    node = config.payment_rule
+    if isinstance(node, str):
+        return _build("payment_rule", {"_target_": "mtica.clearing.payment_rule", "rule": node})
+    target = _target("payment_rule", node)
+    if inspect.isfunction(target):
+        try:
+            inspect.signature(target).bind(**{k: v for k, v in node.items() if k[0] != "_"})
+        except TypeError:  # It still takes the award.
+            node = node | {"_partial_": True}
+    if not callable(rule := _build("payment_rule", node)):
+        raise InputError(f"a {type(rule).__name__} is no payment rule")
+    return rule
+
+
+def _derives(kind: type, module: str, name: str) -> bool:
+    """Whether it is a subclass of module.name. If that is not loaded it cannot be, and stays so."""
+    return module in sys.modules and issubclass(kind, getattr(sys.modules[module], name))
+
+
 def _family(auction: object) -> Family:
-    if isinstance(auction, regretnet.Setting):
+    if _derives(type(auction), "regretnet", "Setting"):
         return "revenue"
     if callable(auction):
         return "spectrum"
@@ -88,7 +121,9 @@ def _build(name: str, node: Tree) -> Any:
         return instantiate(OmegaConf.create({name: node})[name], _convert_="all")
     except InstantiationException as error:
         cause = error.__cause__ or error
-        if not isinstance(cause, (*USER_ERRORS, pydantic.ValidationError, ImportError, TypeError)):
+        misuse = isinstance(cause, pydantic.ValidationError | ImportError | TypeError)
+        if not (misuse or is_user_error(cause)):
             raise cause from None
         key = re.search(r"full_key: (\S+)", str(error))
-        raise InputError(f"{key[1] if key else name}: {one_line(cause)}") from error
+        where, text = key[1] if key else name, one_line(cause)
+        raise InputError(text if text.startswith(f"{where}.") else f"{where}: {text}") from error

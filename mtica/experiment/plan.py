@@ -1,8 +1,8 @@
 """A checked run that has a folder but has not started."""
 
 import re
-import sys
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,74 +12,64 @@ from omegaconf import DictConfig, OmegaConf
 
 from mtica.errors import InputError
 from mtica.experiment import parts, records
-from mtica.experiment.config import (
-    DEFAULT_ROOT,
-    Config,
-    Family,
-    Tree,
-    decisive,
-    differing,
-    fingerprint,
-)
+from mtica.experiment.config import DEFAULT_ROOT, Config
+from mtica.experiment.identity import differing, fingerprint, own_code, user_files
 from mtica.experiment.messages import one_line
+from mtica.experiment.records import Header, Names, Record
 
 
 @dataclass(frozen=True)
 class Plan:
-    """What to run, and where.
+    """What to run, and where."""
 
-    Attributes:
-        names: The chosen options of the `auction` and `mechanism` groups.
-        overridden: The settings that the user gave, by which the report labels the run.
-    """
-
-    config: Config
-    family: Family
-    names: dict[str, str]
-    overridden: list[str]
+    header: Header
     in_sweep: bool
 
     @property
-    def header(self) -> Tree:
-        """The fields that every record of the run starts with."""
-        return {
-            "family": self.family,
-            "names": self.names,
-            "overridden": self.overridden,
-            "config": asdict(self.config),
-        }
+    def config(self) -> Config:
+        return self.header.config
 
-    @property
-    def settings(self) -> Tree:
-        return decisive(asdict(self.config), self.family)
-
-    @property
+    @cached_property
     def name(self) -> str:
-        words = *self.names.values(), f"seed{self.config.seed}", fingerprint(self.settings)
+        header = self.header
+        digest = fingerprint([header.settings, header.release, header.files])
+        words = header.names.auction, header.names.mechanism, f"seed{self.config.seed}", digest
         return re.sub(r"[^\w.-]", "_", "-".join(words))
 
     @property
     def folder(self) -> Path:
-        if self.config.output_dir and not self.in_sweep:
-            return Path(self.config.output_dir).expanduser()
-        return sweep_dir(self.config.output_dir) / self.name
+        root = Path(self.config.output_dir or DEFAULT_ROOT).expanduser()
+        return root if self.config.output_dir and not self.in_sweep else root / self.name
 
-    def finished(self) -> Tree | None:
-        """The result, if the run has one. Raises InputError if the folder holds another's."""
-        path = self.folder / records.RESULT
-        if not path.exists():
+    def finished(self) -> Record | None:
+        """The record, if the run has one. Raises InputError if the folder holds another's."""
+        if not (self.folder / records.RESULT).exists():
             return None
-        result = records.read(path)
-        if changed := differing(decisive(result["config"], result["family"]), self.settings):
+        record = records.load(self.folder)
+        ours, theirs = self.header, record.header
+        if theirs.release != ours.release:
+            reason = f"of mtica {theirs.release}, and this is {ours.release}"
+        elif changed := differing(theirs.settings, ours.settings):
+            reason = f"with another {', '.join(changed[:4])}"
+        elif changed := ours.changed_files(theirs):
+            reason = f"from before {', '.join(changed[:4])} changed"
+        else:
+            return record
+        raise InputError(f"{self.folder} holds a finished run {reason}; choose another output_dir")
+
+    def check_resumable(self) -> None:
+        """Refuses to go on with training that another version of the user's code began."""
+        if self.header.family != "revenue" or not any(self.folder.glob("checkpoint.*")):
+            return
+        try:
+            begun, _ = records.read(self.folder / records.PLAN)
+        except FileNotFoundError:
+            return
+        if begun.code and (changed := self.header.changed_files(begun)):
             raise InputError(
-                f"{self.folder} holds a finished run with another {', '.join(changed[:4])}; "
+                f"{self.folder} holds training from before {', '.join(changed[:4])} changed; "
                 "choose another output_dir"
             )
-        return result
-
-
-def sweep_dir(output_dir: object) -> Path:
-    return Path(str(output_dir or DEFAULT_ROOT)).expanduser()
 
 
 def parse(composed: DictConfig) -> Config:
@@ -92,10 +82,17 @@ def parse(composed: DictConfig) -> Config:
 
 
 def make_plan(composed: DictConfig, hydra: HydraConf, *, in_sweep: bool) -> Plan:
-    # Installed commands do not see the working directory, where users keep their own modules.
-    if hydra.runtime.cwd not in sys.path:
-        sys.path.append(hydra.runtime.cwd)
     config = parse(composed)
-    names = {group: str(hydra.runtime.choices.get(group)) for group in ("auction", "mechanism")}
-    overridden = [override.partition("=")[0].lstrip("+~") for override in hydra.overrides.task]
-    return Plan(config, parts.check(config), names, overridden, in_sweep)
+    family = parts.check(config)
+    choices = hydra.runtime.choices
+    chosen = {group: str(choices[group]) for group in Names.model_fields if group in choices}
+    header = Header(
+        family=family,
+        names=Names(**chosen),
+        overridden=[override.partition("=")[0].lstrip("+~") for override in hydra.overrides.task],
+        config=config,
+        versions=records.versions(),
+        code=own_code(),
+        files=user_files(config, family),
+    )
+    return Plan(header, in_sweep)

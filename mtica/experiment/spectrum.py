@@ -1,25 +1,29 @@
 """Runs one auction on simulated bidders and gathers its result."""
 
+import time
 from collections.abc import Callable
 
 import numpy as np
 from tqdm import tqdm
 
+from mtica import clearing, simulation
 from mtica.allocation.solver import Solver
-from mtica.auction import AuctionState, settle, start
-from mtica.auction.mechanism import Mechanism, QueryBudget
+from mtica.auction import AuctionState, Mechanism, QueryBudget, certified_efficiency, settle, start
+from mtica.clearing import PaymentRule
 from mtica.errors import SolverError
-from mtica.experiment.config import PROVED_GAP, Tree
-from mtica.market import Counts
-from mtica.simulation import Optimum, ValueModel, cached_optimum, simulate, true_welfare
-
-
-class Stopped(SolverError):
-    """A solve failed after bidders had answered; `reports` holds their answers."""
-
-    def __init__(self, message: str, reports: list[list[Tree]]) -> None:
-        super().__init__(message)
-        self.reports = reports
+from mtica.experiment.config import Tree
+from mtica.experiment.results import (
+    PROVED_GAP,
+    Answers,
+    DemandReport,
+    Round,
+    SpectrumResult,
+    Stopped,
+    ValueReport,
+)
+from mtica.market import Counts, Mask
+from mtica.simulation import Optimum, ValueModel, cached_optimum, simulate
+from mtica.simulation.loop import true_values
 
 
 def run(
@@ -30,57 +34,72 @@ def run(
     seed: int = 1,
     solver: Solver = Solver(),
     payments: bool = True,
+    payment_rule: str | PaymentRule = "vcg",
     noise: float = 0.0,
     measure_rounds: bool = True,
     log: Callable[[Tree], None] = lambda metrics: None,
     progress: bool = False,
-) -> Tree:
-    """The fields of result.json for one auction. `log` is given each round's measurements."""
+) -> SpectrumResult:
+    """Runs one auction. The keywords are the config's; `log` is given each round's measurements.
+
+    Raises:
+        Stopped: If a solve fails after bidders have answered. It holds their answers.
+    """
+    started = time.perf_counter()
+    rule = clearing.payment_rule(payment_rule)
     state = start(mechanism, model.market, queries, seed=seed, solver=solver)
-    rounds: list[Tree] = []
+    rounds: list[Round] = []
     with tqdm(
-        desc="True optimum", total=queries.rounds, unit="round", disable=not progress, leave=False
+        desc="True optimum", total=queries.max, unit="query", disable=not progress, leave=False
     ) as bar:
         optimum = cached_optimum(model, solver)
         bar.set_description("Querying")
         try:
             for played in simulate(state, model, noise=noise, measure=measure_rounds):
                 state = played.state
-                measured = {
-                    "round": len(rounds),
-                    "queries": queries.init + len(rounds) * queries.round,
-                    "welfare": played.welfare,
-                    "efficiency": _efficiency(played.welfare, optimum),
-                    "mape": played.mape,
-                    "mape_left_out": played.mape_left_out,
-                    "seconds": played.seconds,
-                }
-                rounds.append(measured)
-                log({name: value for name, value in measured.items() if value is not None})
-                bar.update()
+                rounds.append(_measured(played, len(rounds), optimum))
+                log(rounds[-1].numbers())
+                bar.update(state.spent - bar.n)
             bar.set_description("Settling")
-            outcome = settle(state, payments=payments)
+            outcome = settle(state, payments=payments, rule=rule)
         except SolverError as error:
-            raise Stopped(str(error), _list_reports(state, allocation=None)) from error
+            raise Stopped(str(error), _answers(state, allocation=None)) from error
 
-    welfare = true_welfare(model, state, outcome.allocation)
-    won = state.market.catalogue.deal(outcome.allocation)
-    return {
-        "efficiency": _efficiency(welfare, optimum),
-        "welfare": welfare,
-        "optimal_welfare": optimum and optimum.welfare,
-        "optimum_bound": optimum and optimum.bound,
-        "optimum_gap": optimum and optimum.gap,
-        "mape": rounds[-1]["mape"],
-        "mape_left_out": rounds[-1]["mape_left_out"],
-        "items": state.market.catalogue.items,
-        "allocation": [np.flatnonzero(items).tolist() for items in won],
-        "reported_values": outcome.values.tolist(),
-        "payments": None if outcome.payments is None else outcome.payments.tolist(),
-        "revenue": None if outcome.payments is None else float(outcome.payments.sum()),
-        "reports": _list_reports(state, outcome.allocation),
-        "rounds": rounds,
-    }
+    values = true_values(model, state, outcome.allocation[:, None])[:, 0]
+    answers = _answers(state, outcome.allocation)
+    return SpectrumResult(
+        efficiency=_efficiency(values.sum(), optimum),
+        welfare=values.sum(),
+        optimal_welfare=optimum.welfare if optimum else None,
+        optimum_bound=optimum.bound if optimum else None,
+        optimum_gap=optimum.gap if optimum else None,
+        certified_efficiency=certified_efficiency(state, outcome),
+        mape=rounds[-1].mape,
+        mape_left_out=rounds[-1].mape_left_out,
+        items=state.market.catalogue.items,
+        allocation=[_numbers(won) for won in state.market.catalogue.deal(outcome.allocation)],
+        tied=bool(outcome.tied),
+        reported_values=outcome.values.tolist(),
+        true_values=values.tolist(),
+        payments=None if outcome.payments is None else outcome.payments.tolist(),
+        revenue=None if outcome.payments is None else outcome.payments.sum(),
+        reports=answers.reports,
+        demands=answers.demands,
+        rounds=rounds,
+        seconds=time.perf_counter() - started,
+    )
+
+
+def _measured(played: simulation.Round, number: int, optimum: Optimum | None) -> Round:
+    return Round(
+        round=number,
+        queries=played.state.spent,
+        welfare=played.welfare,
+        efficiency=_efficiency(played.welfare, optimum),
+        mape=played.mape,
+        mape_left_out=played.mape_left_out,
+        seconds=played.seconds,
+    )
 
 
 def _efficiency(welfare: float | None, optimum: Optimum | None) -> float | None:
@@ -90,17 +109,38 @@ def _efficiency(welfare: float | None, optimum: Optimum | None) -> float | None:
     return welfare / best if best else 1.0
 
 
-def _list_reports(state: AuctionState, allocation: Counts | None) -> list[list[Tree]]:
-    catalogue, reports = state.market.catalogue, state.reports
-    items = catalogue.indicate(reports.bundles)
-    if allocation is not None:
-        # Identical lots are interchangeable, so a winning report names the very lots won.
-        winning = (reports.bundles == allocation[:, None]).all(axis=-1, keepdims=True)
-        items = np.where(winning, catalogue.deal(allocation)[:, None], items)
-    return [
-        [
-            {"items": np.flatnonzero(items[bidder, query]).tolist(), "value": float(values[query])}
-            for query in np.flatnonzero(reports.mask[bidder])
-        ]
-        for bidder, values in enumerate(reports.values)
-    ]
+def _answers(state: AuctionState, allocation: Counts | None) -> Answers:
+    catalogue = state.market.catalogue
+    reports, demands = state.history.reports, state.history.demands
+    won = None if allocation is None else catalogue.deal(allocation)
+
+    def items(bidder: int, bundle: Counts) -> list[int]:
+        # Identical lots are interchangeable, so a winning bundle names the very lots won.
+        if allocation is not None and won is not None and (bundle == allocation[bidder]).all():
+            return _numbers(won[bidder])
+        return _numbers(catalogue.indicate(bundle))
+
+    return Answers(
+        reports=[
+            [
+                ValueReport(items=items(bidder, bundle), value=value)
+                for bundle, value in zip(
+                    reports.bundles[bidder, given], reports.values[bidder, given], strict=True
+                )
+            ]
+            for bidder, given in enumerate(reports.mask)
+        ],
+        demands=[
+            [
+                DemandReport(prices=prices.tolist(), items=items(bidder, bundle))
+                for prices, bundle in zip(
+                    demands.prices[bidder, given], demands.bundles[bidder, given], strict=True
+                )
+            ]
+            for bidder, given in enumerate(demands.mask)
+        ],
+    )
+
+
+def _numbers(indicator: Mask) -> list[int]:
+    return np.flatnonzero(indicator).tolist()

@@ -14,9 +14,9 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 
 from mtica.errors import InputError, MticaError
-from mtica.experiment import records
+from mtica.experiment import environment, records
 from mtica.experiment.job import carry_out
-from mtica.experiment.messages import USER_ERRORS, fail, one_line
+from mtica.experiment.messages import fail, is_user_error, one_line
 from mtica.experiment.plan import Plan, make_plan, parse
 from mtica.experiment.printout import headline
 
@@ -30,9 +30,13 @@ class PlanSweep(Callback):
             waiting = [plan for plan in plans.values() if not plan.finished()]
             for plan in waiting:
                 records.write(plan.folder / records.PLAN, plan.header)
-        except USER_ERRORS as error:
+        except Exception as error:
             # Hydra would turn an ordinary exception into a warning and start the jobs.
-            fail(error)
+            if is_user_error(error):
+                fail(error)
+            sys.exit(traceback.format_exc().rstrip())
+        if all(plan.header.family == "spectrum" for plan in plans.values()):
+            environment.compile_quickly(records.versions()["jaxlib"])
         done = len(plans) - len(waiting)
         print(
             f"Runs in {config.hydra.sweep.dir}: {len(waiting)} to do, {done} finished", flush=True
@@ -43,12 +47,10 @@ def run_job(plan: Plan, number: int) -> None:
     """One job of a sweep. Hydra runs the others before it raises this one's error."""
     try:
         if not plan.finished():
-            result = carry_out(plan)
-            print(
-                f"#{number} {plan.name}: {headline(result)}, {result['seconds']:.1f} s", flush=True
-            )
+            result = carry_out(plan).result
+            print(f"#{number} {plan.name}: {headline(result)}, {result.seconds:.1f} s", flush=True)
     except Exception as error:
-        if not isinstance(error, USER_ERRORS):
+        if not is_user_error(error):
             traceback.print_exc()
         print(f"#{number} {plan.name} failed: {one_line(error)}", file=sys.stderr, flush=True)
         raise MticaError("not every run finished; repeat the sweep to retry only those") from None
@@ -65,9 +67,13 @@ def _plans(config: DictConfig, config_name: str) -> Iterator[Plan]:
         composed = hydra.compose(config_name, list(overrides), return_hydra_config=True)
         job = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
         plan = make_plan(job, composed.hydra, in_sweep=True)
+        # A setting that refers to the seed may name another file for each.
+        refers = "seed}" in OmegaConf.to_yaml(job)
         for seed in seeds or [f"seed={job.seed}"]:
             job.merge_with_dotlist([seed])
-            yield replace(plan, config=parse(job))
+            if refers:
+                plan = make_plan(job, composed.hydra, in_sweep=True)
+            yield replace(plan, header=plan.header.model_copy(update={"config": parse(job)}))
 
 
 def _choices(override: Override) -> list[str]:

@@ -1,12 +1,13 @@
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from mtica.experiment import cli
+from mtica.experiment import cli, environment
 
 TOY_MODULE = """
 import os
@@ -59,6 +60,10 @@ class StuckRule:
         return RandomPartitions()(economy, estimate, rng)
 
 
+def share_of_bid(award, share=0.5):
+    return [share * value for value in award.values]
+
+
 def slow_rule():
     Path("work-started").touch()
     return RandomPartitions()
@@ -75,10 +80,15 @@ def workplace(tmp_path, monkeypatch):
     (tmp_path / "conf/auction/toy.yaml").write_text("_target_: toy_parts.Toy\nslack: 0.0\n")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [*sys.path])
-    environment = dict(os.environ)
+    # XLA reads its flags once, so the command's would outlast the test.
+    monkeypatch.setattr(environment, "QUICK_COMPILING", {})
+    variables = dict(os.environ)
     yield tmp_path
     os.environ.clear()
-    os.environ.update(environment)
+    os.environ.update(variables)
+    for name, module in list(sys.modules.items()):
+        if (getattr(module, "__dict__", {}).get("__file__") or "").startswith(str(tmp_path)):
+            del sys.modules[name]
 
 
 @pytest.fixture
@@ -118,6 +128,12 @@ def results():
         return {path.parent.name: json.loads(path.read_text()) for path in paths}
 
     return read
+
+
+@pytest.fixture
+def released(workplace):
+    """Copies of a result of each family, made by release 0.2.0."""
+    return shutil.copytree(Path(__file__).with_name("version_1"), workplace / "released")
 
 
 def toy_settings(*settings):

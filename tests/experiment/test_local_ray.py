@@ -21,6 +21,7 @@ def ray(workplace, monkeypatch):
         ray_constants=SimpleNamespace(ENABLE_RAY_CLUSTER=True, ENABLE_RAY_CLUSTERS_ENV_VAR="WIDE"),
         services=SimpleNamespace(canonicalize_bootstrap_address=lambda addr, temp_dir: None),
     )
+    monkeypatch.setitem(sys.modules, "ray", SimpleNamespace(__version__="2.61.0"))
     monkeypatch.setitem(sys.modules, "ray._private", private)
     monkeypatch.delenv("RAY_ADDRESS", raising=False)
     return private
@@ -52,6 +53,13 @@ def test_a_cluster_of_the_user_is_left_alone(ray, monkeypatch, named_by):
     start_sweep("auto" if named_by == "config" else None)
     assert api_server(ray) == "started"
     assert ray.ray_constants.ENABLE_RAY_CLUSTER
+
+
+def test_another_version_of_ray_is_not_started(ray):
+    sys.modules["ray"].__version__ = "2.62.0"
+    with pytest.raises(SystemExit, match=r"version 2\.62\.0.*install Ray 2\.61"):
+        start_sweep()
+    assert api_server(ray) == "started"
 
 
 def test_a_ray_that_cannot_be_confined_is_not_started(ray):

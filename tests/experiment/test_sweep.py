@@ -1,15 +1,16 @@
+import contextlib
 import json
 import os
 import subprocess
 import sys
 from pathlib import Path
 
-import jax
-import jax.extend.backend
 import joblib
+import pytest
 import wandb
+from hydra._internal.core_plugins import basic_launcher
 
-from mtica import compilation
+from mtica.experiment import environment
 
 TRAIN = Path(__file__).parents[2] / "scripts/train.py"
 
@@ -58,19 +59,48 @@ def test_parallel_workers_share_the_cores_and_a_killed_one_loses_nothing(workpla
     assert Path(f"threads-{min(seeds)}").read_text() == str(max(joblib.cpu_count() // 2, 1))
 
 
-def test_compiled_code_stays_in_memory_up_to_a_bound(monkeypatch):
-    traces = []
-    double = jax.jit(lambda x: traces.append(x) or 2 * x)
-    double(1.0)
-    live = len(jax.extend.backend.get_backend().live_executables())
-    monkeypatch.setattr(compilation, "_MAX_PROGRAMS_IN_MEMORY", live)
-    compilation.trim_memory()
-    double(1.0)
-    assert len(traces) == 1
+def test_a_job_that_starts_elsewhere_uses_the_commands_folders(
+    train, workplace, monkeypatch, results
+):
+    run_job, seen = basic_launcher.run_job, []
 
-    monkeypatch.setattr(compilation, "_MAX_PROGRAMS_IN_MEMORY", 0)
-    compilation.trim_memory()
-    assert len(jax.extend.backend.get_backend().live_executables()) < live
+    def on_another_node(**job):
+        del os.environ["MTICA_CACHE_DIR"]
+        os.environ.pop("XLA_PYTHON_CLIENT_PREALLOCATE", None)
+        with contextlib.chdir("conf"):
+            done = run_job(**job)
+        seen.append((os.environ["MTICA_CACHE_DIR"], os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"]))
+        return done
+
+    monkeypatch.setattr(basic_launcher, "run_job", on_another_node)
+    os.environ["MTICA_CACHE_DIR"] = "shared"
+    assert train("seed=1,2", "output_dir=b", sweep=True).status == 0
+    assert len(results("b")) == 2
+    assert not Path("conf/b").exists()
+    assert seen == [(str(workplace / "shared"), "false")] * 2
+
+
+@pytest.mark.parametrize("name", ["UncompletedJobError", "WorkerCrashedError"])
+def test_a_job_that_a_cluster_kills_gets_one_line(train, monkeypatch, name):
+    def killed(**job):
+        raise type(name, (RuntimeError,), {})("Job 7 has not produced any output\nstderr:\n...")
+
+    monkeypatch.setattr(basic_launcher, "run_job", killed)
+    done = train("seed=1,2", sweep=True)
+    assert done.status == 1
+    assert done.err.startswith("error: a worker was killed")
+    assert len(done.err.splitlines()) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has affinity")
+@pytest.mark.parametrize(("granted", "threads"), [("2", "2"), ("64", "3")])
+def test_a_job_takes_the_cores_that_it_was_granted(workplace, monkeypatch, granted, threads):
+    for name in ("OMP_NUM_THREADS", "PJRT_NPROC"):
+        os.environ.pop(name, None)
+    os.environ["SLURM_CPUS_PER_TASK"] = granted
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {4, 5, 6})
+    environment.take_share_of_cores()
+    assert os.environ["OMP_NUM_THREADS"] == os.environ["PJRT_NPROC"] == threads
 
 
 def test_each_job_is_a_wandb_run_of_its_own_in_the_sweeps_group(train, monkeypatch):

@@ -1,4 +1,5 @@
 import json
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -18,8 +19,12 @@ def test_a_run_writes_and_prints_a_consistent_result(train, results):
     result = results()["a"]
 
     assert done.status == 0
-    assert result["format_version"] == 1
-    assert result["names"] == {"auction": "toy", "mechanism": "random_partitions"}
+    assert result["format_version"] == 2
+    assert result["names"] == {
+        "auction": "toy",
+        "mechanism": "random_partitions",
+        "bidders": "truthful",
+    }
     assert result["config"]["queries"] == {"init": 1, "round": 1, "max": 6}
     weights = np.random.default_rng(2).random((3, 3)).repeat([4, 3, 2], axis=1)
     values = [weights[bidder, items].sum() for bidder, items in enumerate(result["allocation"])]
@@ -29,7 +34,7 @@ def test_a_run_writes_and_prints_a_consistent_result(train, results):
     assert [played["queries"] for played in result["rounds"]] == [1, 2, 3, 4, 5, 6]
     assert result["rounds"][-1]["efficiency"] == pytest.approx(result["efficiency"])
     assert f"Efficiency  {result['efficiency']:.4f} of the optimum" in done.out
-    assert "round" in done.err
+    assert "query" in done.err
 
     sold = [item for items in result["allocation"] for item in items]
     assert len(set(sold)) == len(sold)
@@ -59,6 +64,22 @@ def test_the_switches_reach_the_auction(train, results):
     assert noisy["reports"][0][0]["value"] != plain["reports"][0][0]["value"]
 
 
+@pytest.mark.parametrize(
+    ("rule", "share"),
+    [
+        ("bid", 1),
+        ("toy_parts.share_of_bid", 0.5),
+        ("{_target_:toy_parts.share_of_bid,share:0.25}", 0.25),
+    ],
+)
+def test_the_payment_rule_is_a_setting(train, results, rule, share):
+    done = train("output_dir=a", f"payment_rule={rule}")
+    assert done.status == 0, done.err
+    result = results()["a"]
+    assert result["payments"] == pytest.approx([share * v for v in result["reported_values"]])
+    assert ("payment_rule" in result["files"]) == (rule != "bid")
+
+
 def test_a_finished_result_is_shown_again_and_never_overwritten(train):
     first = train("output_dir=a")
     before = Path("a/result.json").read_bytes()
@@ -80,6 +101,23 @@ def test_default_folders_do_not_collide(train, results):
     train()
     train("queries.max=2")
     assert len(results("runs")) == 2
+
+
+@pytest.mark.parametrize(
+    ("typed", "folder"),
+    [("1.10", "1.10"), ("007", "007"), ("runs/Zürich", "runs/Zürich"), ("'a,b'", "a,b")],
+)
+@pytest.mark.parametrize("sweep", [False, True])
+def test_output_dir_is_taken_as_typed(train, results, typed, folder, sweep):
+    assert train(f"output_dir={typed}", sweep=sweep).status == 0
+    (result,) = results(folder).values()
+    assert result["config"]["output_dir"] == folder
+
+
+def test_a_folder_that_yaml_reads_as_a_number_is_refused(train):
+    Path("conf/experiment").mkdir()
+    Path("conf/experiment/mine.yaml").write_text("# @package _global_\noutput_dir: 1.10\n")
+    assert "read as the number 1.1; put it in quotes" in train("experiment=mine").err
 
 
 def test_two_runs_cannot_share_a_folder(train, results):
@@ -111,6 +149,10 @@ def test_a_failed_solve_saves_the_reports_and_no_result(train, results):
         ("seed=-1", "seed=-1"),
         ("seed=1,2", "add -m"),
         ("seed", "write key=value"),
+        ("auction.backend=Zürich", "write \"auction.backend='Zürich'\""),
+        ("output_dir=Zürich,Bern", "to sweep \"output_dir='Zürich','Bern'\""),
+        ("queries.max=501", "queries: max=501"),
+        ("payment_rule=second", "choose from vcg, core, bid"),
         ("seed=${nope}", "'nope' not found"),
         ("solver=gurobi", "'cbc' or 'highs'"),
         ("mechanism=mlca mechanism.learner.steps=0", "mechanism.learner: steps=0"),
@@ -143,9 +185,10 @@ def test_every_built_in_option_is_valid_and_the_paper_has_its_16_settings():
 
     with hydra.initialize_config_dir(str(cli.CONF), version_base="1.3"):
         for path in (cli.CONF / "auction").glob("*.yaml"):
-            checked(f"auction={path.stem}")
+            if "???" not in path.read_text():
+                checked(f"auction={path.stem}")
         for path in (cli.CONF / "mechanism").glob("*.yaml"):
-            auction = "budget_single" if "regretnet" in path.stem else "mrvm_10"
+            auction = "budget_single" if "_target_: regretnet" in path.read_text() else "mrvm_10"
             checked(f"auction={auction}", f"mechanism={path.stem}")
         paper = hydra.compose("config", ["experiment=paper"], return_hydra_config=True)
         axes = {key: value.split(",") for key, value in paper.hydra.sweeper.params.items()}
@@ -170,3 +213,4 @@ def test_an_offline_wandb_run_reads_back(train, results):
     for key in ("efficiency", "mape"):
         assert [row[key] for row in rows] == pytest.approx([r[key] for r in result["rounds"]])
     assert leet("summary", run)["summary"]["revenue"] == pytest.approx(result["revenue"])
+    assert socket.gethostname().encode() not in next(run.glob("*.wandb")).read_bytes()

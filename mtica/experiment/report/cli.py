@@ -10,14 +10,13 @@ from pathlib import Path
 import jinja2
 from matplotlib.figure import Figure
 
-from mtica.errors import InputError
-from mtica.experiment.messages import USER_ERRORS, fail
+from mtica.errors import InputError, MticaError
+from mtica.experiment.messages import fail
 from mtica.experiment.report import figures, formats, tables
 from mtica.experiment.report.runs import read_runs
 from mtica.experiment.report.study import arrange
 from mtica.files import write_atomically
 
-_DEFAULT_BASELINE = "mlca"
 _PROBLEMS_PRINTED = 20
 
 
@@ -25,12 +24,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Writes DIR/report/ from the runs below DIR.")
     parser.add_argument("folder", metavar="DIR", type=Path)
     parser.add_argument(
-        "--baseline", help=f"the mechanism to test the others against (default {_DEFAULT_BASELINE})"
+        "--baseline",
+        help="the mechanism to test the others against (default: the strongest baseline)",
     )
     arguments = parser.parse_args()
     try:
         page, problems = write_report(arguments.folder, arguments.baseline)
-    except USER_ERRORS as error:
+    except (MticaError, OSError) as error:
         fail(error)
     for problem in problems[:_PROBLEMS_PRINTED]:
         print(problem, file=sys.stderr)
@@ -42,15 +42,14 @@ def main() -> None:
 def write_report(root: Path, baseline: str | None = None) -> tuple[Path, list[str]]:
     """Writes root/report. Returns the page, and a line for each missing or damaged run."""
     runs, problems = read_runs(root)
-    spectrum = arrange([run for run in runs if run.family == "spectrum"])
-    revenue = arrange([run for run in runs if run.family == "revenue"])
+    spectrum = arrange([run for run in runs if run.header.family == "spectrum"])
+    revenue = arrange([run for run in runs if run.header.family == "revenue"])
     if baseline and baseline not in spectrum.mechanisms:
         raise InputError(f"unknown baseline '{baseline}'; choose from {list(spectrum.mechanisms)}")
-    baseline = baseline or _DEFAULT_BASELINE
     studies = spectrum, revenue
     run_rows = [row for study in studies for row in tables.run_rows(study)]
     summary_rows = [row for study in studies for row in tables.summary_rows(study, baseline)]
-    all_tables = [*tables.spectrum_tables(spectrum, baseline), tables.revenue_table(revenue)]
+    all_tables = [*tables.spectrum_tables(spectrum, baseline), *tables.revenue_tables(revenue)]
     plots = [*figures.spectrum_plots(spectrum), figures.revenue_plot(revenue)]
 
     # Empty content removes what an earlier report had and this one has not.

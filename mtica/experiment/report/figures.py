@@ -3,20 +3,29 @@
 import math
 import textwrap
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import FillBetweenPolyCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 
-from mtica.experiment.config import Tree, fingerprint
+from mtica.experiment.config import Tree
+from mtica.experiment.identity import fingerprint
 from mtica.experiment.report import published
-from mtica.experiment.report.study import MECHANISMS, Study, spread
+from mtica.experiment.report.ratios import RATIOS, Ratio
+from mtica.experiment.report.statistics import Interval, mean_interval, spread
+from mtica.experiment.report.study import Study
 
+# These keep their colours from one report to the next.
+MECHANISMS = (
+    *("random_queries", "random_partitions", "mlca", "mt_mlca_f", "mt_mlca_r", "mtica"),
+    *("mtica_prior", "regretnet_paper", "mtica_bids", "regretnet", "truthful"),
+)
 # Okabe and Ito's colours, which colour-blind readers can tell apart, with greys for the baselines.
 _COLOURS = (
     *("#bbbbbb", "#777777", "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7"),
@@ -38,8 +47,15 @@ class Plot:
 
 def spectrum_plots(study: Study) -> list[Plot]:
     bars = "Means over the seeds; bars are one standard deviation."
+    bands = "Bands are 95% intervals of the mean."
+    seconds = _means(study, "seconds")
     return [
-        Plot("efficiency", "Efficiency", bars, _dots(study, "efficiency", "Efficiency")),
+        Plot(
+            "efficiency",
+            "Efficiency",
+            bars,
+            _dots(study, _means(study, "efficiency"), "Efficiency"),
+        ),
         Plot(
             "efficiency_by_bidders",
             "Efficiency against bidders",
@@ -49,7 +65,7 @@ def spectrum_plots(study: Study) -> list[Plot]:
         Plot(
             "efficiency_by_queries",
             "Efficiency against queries",
-            "Mean efficiency had the auction stopped after each round.",
+            f"Mean efficiency had the auction stopped after each round. {bands}",
             _by_round(study, "efficiency", "Efficiency"),
         ),
         Plot(
@@ -62,16 +78,11 @@ def spectrum_plots(study: Study) -> list[Plot]:
             "mape_by_queries",
             "MAPE against queries",
             "The paper's Figure 2: mean error of the networks, as a fraction. Its round k uses "
-            "networks fitted to k queries.",
+            f"networks fitted to k queries. {bands}",
             _by_round(study, "mape", "MAPE", log=True),
         ),
-        Plot(
-            "revenue",
-            "Revenue",
-            f"VCG payments as a share of the welfare reached. {bars}",
-            _dots(study, "revenue", "Revenue / welfare", per="welfare"),
-        ),
-        Plot("seconds", "Run time", bars, _dots(study, "seconds", "Seconds", log=True)),
+        *(_ratio_plot(study, ratio) for ratio in RATIOS),
+        Plot("seconds", "Run time", bars, _dots(study, seconds, "Seconds", log=True)),
     ]
 
 
@@ -109,11 +120,34 @@ def revenue_plot(study: Study) -> Plot:
     return Plot("revenue_by_regret", title, caption, figure)
 
 
-def _dots(
-    study: Study, field: str, label: str, *, per: str | None = None, log: bool = False
-) -> Figure | None:
-    """One line for each setting, with a dot for each mechanism."""
+def _ratio_plot(study: Study, ratio: Ratio) -> Plot:
+    figure = _dots(study, ratio.estimates(study), ratio.title)
+    if figure:
+        figure.axes[0].xaxis.set_major_formatter(PercentFormatter(1))
+        figure.axes[0].axvline(ratio.reference, color="black", linestyle="--", linewidth=0.8)
+    return Plot(ratio.figure, ratio.title, f"{ratio.caption} Bars are 95% intervals.", figure)
+
+
+def _means(study: Study, field: str) -> dict[str, dict[str, tuple[float, float | None]]]:
     settings, mechanisms = study.having(field)
+    return {
+        setting: {
+            m: spread(values) for m in mechanisms if (values := study.values(setting, m, field))
+        }
+        for setting in settings
+    }
+
+
+def _dots(
+    study: Study,
+    points: Mapping[str, Mapping[str, tuple[float, float | None]]],
+    label: str,
+    *,
+    log: bool = False,
+) -> Figure | None:
+    """One line for each setting, with a dot and its bar for each mechanism."""
+    settings = list(points)
+    mechanisms = [m for m in study.mechanisms if any(m in row for row in points.values())]
     if not settings:
         return None
     height = 1.4 + len(settings) * max(0.3, 0.065 * len(mechanisms))
@@ -121,12 +155,8 @@ def _dots(
     axes = figure.subplots()
     for row, setting in enumerate(settings):
         for place, mechanism in enumerate(mechanisms):
-            values = study.values(setting, mechanism, field)
-            if per:
-                totals = study.values(setting, mechanism, per)
-                values = {seed: v / totals[seed] for seed, v in values.items() if totals[seed]}
-            if values:
-                mean, deviation = spread(values)
+            if mechanism in points[setting]:
+                mean, deviation = points[setting][mechanism]
                 y = row + 0.8 * ((place + 0.5) / len(mechanisms) - 0.5)
                 # On a logarithmic axis a bar cannot reach 0.
                 bar = deviation and [
@@ -148,31 +178,52 @@ def _dots(
 
 
 def _by_round(study: Study, field: str, label: str, *, log: bool = False) -> Figure | None:
-    curves: dict[str, dict[str, Any]] = defaultdict(dict)
+    curves: dict[str, dict[str, dict[int, Interval]]] = defaultdict(dict)
     for setting in study.settings:
         for mechanism in study.mechanisms:
-            by_queries = defaultdict(list)
-            for result in study.results(setting, mechanism):
-                for played in result.rounds:
-                    if getattr(played, field) is not None:
-                        by_queries[played.queries].append(getattr(played, field))
-            if by_queries:
-                curves[setting][mechanism] = {q: np.mean(v) for q, v in by_queries.items()}
+            if curve := _curve(study.results(setting, mechanism), field):
+                curves[setting][mechanism] = curve
     if not curves:
         return None
     figure, panels = _panels(list(curves), "Queries per bidder", label, shared=not log)
     for setting, axes in zip(curves, panels, strict=True):
         for mechanism, curve in curves[setting].items():
-            every = math.ceil(len(curve) / 12)
-            axes.plot(
-                *zip(*curve.items(), strict=True), markevery=every, **_style(study, mechanism)
+            style = _style(study, mechanism)
+            means, margins = np.array(list(curve.values()), float).T
+            axes.plot(list(curve), means, markevery=math.ceil(len(curve) / 12), **style)
+            # Few seeds give wide bands, which are cut off so that the means keep the panel.
+            band = FillBetweenPolyCollection(
+                "x", np.array([*curve]), means - margins, means + margins, facecolor=style["color"]
             )
+            band.set_alpha(0.18)
+            axes.add_collection(band, autolim=False)
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+        axes.margins(y=0.12)
         if log:
             axes.set_yscale("log")
             _label_log_axis(axes.yaxis)
     _legend(figure, study, [m for m in study.mechanisms if any(m in c for c in curves.values())])
     return figure
+
+
+def _curve(results: list[Any], field: str) -> dict[int, Interval]:
+    """A field's mean by queries spent. Rounds differ in cost, so each run gives its latest."""
+    measured = [
+        {
+            played.queries: value
+            for played in run.rounds
+            if (value := getattr(played, field)) is not None
+        }
+        for run in results
+    ]
+    measured = [run for run in measured if run]
+    latest: dict[int, float] = {}
+    curve = {}
+    for queries in sorted(set().union(*measured)):
+        latest |= {index: run[queries] for index, run in enumerate(measured) if queries in run}
+        if len(latest) == len(measured):
+            curve[queries] = mean_interval(latest)
+    return curve
 
 
 def _by_bidders(study: Study) -> Figure | None:

@@ -10,7 +10,13 @@ SOURCE = (
 )
 MECHANISMS = ("mlca", "mt_mlca_f", "mt_mlca_r")
 SIZE = ("auction.items", "auction.local", "auction.regional", "auction.national")
-_CONDITIONS = {"queries.init": 1, "queries.round": 1, "queries.max": 10, "noise": 0}
+_CONDITIONS = {
+    "queries.init": 1,
+    "queries.round": 1,
+    "queries.max": 10,
+    "noise": 0,
+    "bidders": None,
+}
 # For each size and mechanism: mean, standard deviation, and whether p < 0.05 against mlca.
 TABLE: dict[tuple[int, ...], tuple[tuple[float, float, bool], ...]] = {
     (98, 3, 4, 3): ((0.464, 0.0671, False), (0.464, 0.0683, False), (0.463, 0.0711, False)),
@@ -40,7 +46,7 @@ class Published(NamedTuple):
 
 def mrvm_size(setting: Tree) -> tuple[int, ...] | None:
     """The numbers of items and of local, regional and national bidders; None if not MRVM."""
-    if setting.get("auction._target_") == "mtica.simulation.Mrvm" and setting.keys() >= set(SIZE):
+    if setting.get("auction._target_") == "Mrvm" and setting.keys() >= set(SIZE):
         return tuple(int(setting[name]) for name in SIZE)
     return None
 

@@ -4,55 +4,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import pydantic
-
 from mtica.errors import InputError
 from mtica.experiment import records
-from mtica.experiment.config import Family, Tree, decisive
+from mtica.experiment.config import Tree
+from mtica.experiment.identity import fingerprint
 from mtica.experiment.messages import one_line
+from mtica.experiment.records import Header
 
-
-class _Record(pydantic.BaseModel, allow_inf_nan=False, strict=True):
-    pass
-
-
-class _Names(_Record):
-    auction: str
-    mechanism: str
-
-
-class _Header(_Record):
-    family: Family
-    names: _Names
-    overridden: list[str]
-    config: Tree
-    versions: dict[str, str] = {}
-
-
-class Round(_Record):
-    queries: int
-    efficiency: float | None
-    mape: float | None
-
-
-class SpectrumResult(_Record):
-    efficiency: float | None
-    welfare: float
-    optimal_welfare: float | None
-    optimum_gap: float | None
-    revenue: float | None
-    mape: float | None
-    seconds: float
-    rounds: list[Round]
-
-
-class RevenueResult(_Record):
-    revenue: float
-    optimal_revenue: float | None
-    regret: float
-    ir_violation: float
-    budget_violation: float
-    seconds: float
+# The report shows none of these, and they are most of a large run.
+_BULKY = ("reports", "demands", "allocation")
 
 
 @dataclass(frozen=True)
@@ -60,22 +20,31 @@ class Run:
     """One run's folder.
 
     Attributes:
-        setting: The decisive settings other than the mechanism and the seed, by dotted name.
-        method: The mechanism's settings, by dotted name.
-        version: Of mtica, if the run has finished.
+        setting: All that tells runs apart other than the mechanism and the seed, by dotted name.
+            A part that names modules or data files of the user's has their digest as `files`.
+        method: The same for the mechanism, with mtica's own `release`.
+        saved: When the result was written, in seconds since the epoch.
         result: A SpectrumResult or a RevenueResult; None unless the run has a sound one.
     """
 
     folder: str
-    family: Family
-    auction: str
-    mechanism: str
-    seed: int
+    header: Header
     setting: Tree
     method: Tree
-    overridden: list[str]
-    version: str | None
+    saved: float
     result: Any
+
+    @property
+    def auction(self) -> str:
+        return self.header.names.auction
+
+    @property
+    def mechanism(self) -> str:
+        return self.header.names.mechanism
+
+    @property
+    def seed(self) -> int:
+        return self.header.config.seed
 
 
 def read_runs(root: Path) -> tuple[list[Run], list[str]]:
@@ -84,58 +53,49 @@ def read_runs(root: Path) -> tuple[list[Run], list[str]]:
     folders = sorted({path.parent for name in names for path in root.rglob(name)})
     if not folders:
         raise InputError(f"there are no runs in {root}")
-    runs, problems = [], []
+    runs, problems = [], {}
     for folder in folders:
-        name, problem = folder.relative_to(root).as_posix(), None
+        name = folder.relative_to(root).as_posix()
         for file in (records.RESULT, records.PLAN):
             try:
                 runs.append(_read_run(folder / file, name))
                 break
             except FileNotFoundError:
-                problem = problem or _why_missing(folder)
-            except (InputError, OSError, ValueError, KeyError) as error:
+                problems.setdefault(name, _why_missing(folder))
+            except (InputError, OSError) as error:
                 detail = one_line(error).replace(str(folder / file), file)
-                problem = problem or f"damaged: {detail}"
-        if problem:
-            problems.append(f"{name}: {problem}")
-    return runs, problems
+                problems.setdefault(name, f"damaged: {detail}")
+    # A run that failed, and finished in another folder once the code was mended, is not missing.
+    by_age = sorted(runs, key=lambda run: run.saved)
+    done = {fingerprint(run.header.settings): run.saved for run in by_age if run.result}
+    made_good = {
+        run.folder
+        for run in runs
+        if not (root / run.folder / records.RESULT).exists()
+        and done.get(fingerprint(run.header.settings), 0) > run.saved
+    }
+    lines = [f"{name}: {problem}" for name, problem in problems.items() if name not in made_good]
+    return [run for run in runs if run.folder not in made_good], lines
 
 
 def _read_run(path: Path, folder: str) -> Run:
-    record = records.read(path)
-    header = _Header.model_validate(record)
-    config = header.config | {
-        "mechanism": _without(header.config["auction"], header.config["mechanism"])
+    if path.name == records.RESULT:
+        record = records.load(path)
+        emptied = {name: [] for name in _BULKY if name in record.result}
+        header, result = record.header, record.result.model_copy(update=emptied)
+    else:
+        header, result = records.read(path)[0], None
+    setting = header.settings | {
+        f"{part}.files": fingerprint(digests) for part, digests in header.files.items()
     }
-    setting = decisive(config, header.family)
-    seed = pydantic.TypeAdapter(int).validate_python(setting.pop("seed"))
+    del setting["seed"]
     method = {name: setting.pop(name) for name in list(setting) if name.startswith("mechanism.")}
-    schema = SpectrumResult if header.family == "spectrum" else RevenueResult
-    return Run(
-        folder=folder,
-        family=header.family,
-        auction=header.names.auction,
-        mechanism=header.names.mechanism,
-        seed=seed,
-        setting=setting,
-        method=method,
-        overridden=header.overridden,
-        version=header.versions.get("mtica"),
-        result=schema.model_validate(record) if path.name == records.RESULT else None,
-    )
-
-
-def _without(auction: Tree, node: Any) -> Any:
-    """A mechanism that refers to its auction, for a prior say, is one mechanism on all auctions."""
-    if node == auction:
-        return "${auction}"
-    if isinstance(node, dict):
-        return {key: _without(auction, child) for key, child in node.items()}
-    return node
+    method["mechanism.release"] = header.release
+    return Run(folder, header, setting, method, path.stat().st_mtime, result)
 
 
 def _why_missing(folder: Path) -> str:
     try:
-        return f"failed: {records.read(folder / records.FAILURE).get('error')}"
+        return f"failed: {records.read(folder / records.FAILURE)[1].get('error')}"
     except (OSError, InputError):
         return "missing: not started, still running, or killed"

@@ -5,18 +5,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-from scipy import stats
-
-from mtica.experiment.config import Tree, differing, fingerprint
+from mtica.experiment.config import Tree
+from mtica.experiment.identity import differing, fingerprint
 from mtica.experiment.report import published
 from mtica.experiment.report.runs import Run
+from mtica.experiment.report.statistics import Sample, spread
 
-# Baselines come first, and these keep their colours from one report to the next.
-MECHANISMS = (
-    *("random_queries", "random_partitions", "mlca", "mt_mlca_f", "mt_mlca_r"),
-    *("mtica", "mtica_prior", "regretnet_paper", "regretnet"),
+BASELINES = (
+    *("random_queries", "random_partitions", "mlca", "mvnn_mlca", "mt_mlca_f", "mt_mlca_r"),
+    *("cca", "ml_cca", "mlhca"),
 )
+_ORDER = (*BASELINES, "mtica", "mtica_prior", "mtica_bids", "regretnet_paper", "regretnet")
+_RELEASE = "mechanism.release"
 _MAX_SHOWN = 4
 
 
@@ -28,7 +28,7 @@ class Study:
         settings: One run of each row, by label, in the order shown.
         mechanisms: One run of each column, by label, in the order shown.
         cells: Runs by seed, for a setting and a mechanism.
-        problems: Duplicates and gaps among the seeds, and cells of several versions.
+        problems: Duplicates and gaps among the seeds, and code of several versions.
     """
 
     settings: dict[str, Run]
@@ -39,7 +39,7 @@ class Study:
     def results(self, setting: str, mechanism: str) -> list[Any]:
         return [run.result for run in self.cells.get((setting, mechanism), {}).values()]
 
-    def values(self, setting: str, mechanism: str, field: str) -> dict[int, float]:
+    def values(self, setting: str, mechanism: str, field: str) -> Sample:
         """A result field by seed, where it is known."""
         cell = self.cells.get((setting, mechanism), {})
         found = {seed: getattr(run.result, field) for seed, run in cell.items()}
@@ -54,11 +54,33 @@ class Study:
             [label for label in self.mechanisms if label in mechanisms],
         )
 
+    def strongest_baseline(self, setting: str, field: str) -> str | None:
+        """The baseline with the highest mean of a field in a setting, if any has that field."""
+        means = {
+            label: spread(values)[0]
+            for label, run in self.mechanisms.items()
+            if run.mechanism in BASELINES and (values := self.values(setting, label, field))
+        }
+        return max(means, key=means.__getitem__, default=None)
+
+    def truthful_twin(self, setting: str) -> str | None:
+        """The setting that differs from this one only in that its bidders are truthful."""
+
+        def rest(run: Run) -> Tree:
+            return {k: v for k, v in run.setting.items() if k.partition(".")[0] != "bidders"}
+
+        twins = (
+            label
+            for label, run in self.settings.items()
+            if run.header.names.bidders == "truthful" and rest(run) == rest(self.settings[setting])
+        )
+        return next((label for label in twins if label != setting), None)
+
 
 def arrange(runs: Sequence[Run]) -> Study:
     runs = sorted(runs, key=lambda run: run.seed)
     everywhere = [n for n in differing(*(run.setting for run in runs)) if not _is_part(n)]
-    row = _labels(runs, lambda run: (run.auction, run.setting), everywhere)
+    row = _labels(runs, lambda run: (_row_name(run), run.setting), everywhere)
     column = _labels(runs, lambda run: (run.mechanism, run.method), [])
     settings, mechanisms, problems = {}, {}, []
     cells: dict[tuple[str, str], dict[int, Run]] = defaultdict(dict)
@@ -75,9 +97,7 @@ def arrange(runs: Sequence[Run]) -> Study:
         others = set().union(*(seeds for cell, seeds in planned.items() if cell[0] == setting))
         if gaps := ", ".join(map(str, sorted(others - seeds))):
             problems.append(f"{mechanism} on {setting}: missing seed {gaps}, which others have")
-    for (setting, mechanism), cell in cells.items():
-        if len(versions := sorted({str(run.version) for run in cell.values()})) > 1:
-            problems.append(f"{mechanism} on {setting}: mixes runs of mtica {', '.join(versions)}")
+    problems += _changes([run for cell in cells.values() for run in cell.values()])
     return Study(
         dict(sorted(settings.items(), key=lambda item: _setting_order(item[1]))),
         dict(sorted(mechanisms.items(), key=lambda item: _mechanism_order(item[1]))),
@@ -86,25 +106,28 @@ def arrange(runs: Sequence[Run]) -> Study:
     )
 
 
-def spread(values: dict[int, float]) -> tuple[float, float | None]:
-    """The mean and the sample standard deviation, which one run does not have."""
-    sample = list(values.values())
-    return float(np.mean(sample)), float(np.std(sample, ddof=1)) if sample[1:] else None
-
-
-def compare(ours: dict[int, float], baseline: dict[int, float]) -> tuple[float, float] | None:
-    """The mean gain over the shared seeds, and the one-tailed Wilcoxon signed-rank p-value."""
-    gains = np.array([ours[seed] - baseline[seed] for seed in ours.keys() & baseline.keys()])
-    if not gains.size:
-        return None
-    # Wilcoxon's test drops ties.
-    untied = gains[gains != 0]
-    p = stats.wilcoxon(untied, alternative="greater").pvalue if untied.size else 1.0
-    return float(gains.mean()), float(p)
+def _changes(runs: Sequence[Run]) -> list[str]:
+    """A line for each piece of code that runs had in several versions, which names the latest."""
+    seen: dict[str, dict[str, None]] = defaultdict(dict)
+    for run in sorted(runs, key=lambda run: run.saved, reverse=True):
+        seen["mtica"][f"release={run.header.release}"] = None
+        for digests in run.header.files.values():
+            seen[", ".join(digests)][f"files={fingerprint(digests)}"] = None
+    return [
+        f"{name}: runs of {len(versions)} versions, which are never averaged together; "
+        f"the last run has {next(iter(versions))}"
+        for name, versions in seen.items()
+        if len(versions) > 1
+    ]
 
 
 def _is_part(name: str) -> bool:
-    return name.startswith(("auction.", "mechanism."))
+    return name.partition(".")[0] in ("auction", "mechanism", "bidders")
+
+
+def _row_name(run: Run) -> str:
+    bidders = run.header.names.bidders
+    return run.auction if bidders == "truthful" else f"{run.auction}, bidders={bidders}"
 
 
 def _labels(
@@ -115,26 +138,33 @@ def _labels(
     for name in {part(run)[0] for run in runs}:
         namesakes = [run for run in runs if part(run)[0] == name]
         trees = [part(run)[1] for run in namesakes]
-        changed = {key for run in namesakes for key in run.overridden if _is_part(key)}
-        shown[name] = sorted({*differing(*trees), *always, *(changed & set().union(*trees))})
+        keys = set().union(*trees)
+        changed = {key for run in namesakes for key in run.header.overridden if _is_part(key)}
+        # A key that another release did not have at all tells nothing apart.
+        apart = {key for key in keys if differing(*({key: t[key]} for t in trees if key in t))}
+        for release in {run.header.release for run in namesakes}:
+            apart.update(differing(*(part(r)[1] for r in namesakes if r.header.release == release)))
+        shown[name] = sorted({*apart, *always, *(changed & keys)})
     return [_label(name, tree, shown[name]) for name, tree in map(part, runs)]
 
 
 def _label(name: str, tree: Tree, shown: list[str]) -> str:
     if len(shown) > _MAX_SHOWN:
-        return f"{name}, config {fingerprint(tree)}"
-    changes = [f"{k.partition('.')[2] if _is_part(k) else k}={tree[k]}" for k in shown if k in tree]
-    return ", ".join([name, *changes])
+        name = f"{name}, config {fingerprint({key: tree[key] for key in shown if key in tree})}"
+        shown = [key for key in shown if key == _RELEASE]
+    short = {key: key.removeprefix("auction.").removeprefix("mechanism.") for key in shown}
+    return ", ".join([name, *(f"{short[key]}={tree[key]}" for key in shown if key in tree)])
 
 
 def _setting_order(run: Run) -> tuple[Any, ...]:
     """As in the paper: MRVM by items and then by name. Anything else follows."""
     size = published.mrvm_size(run.setting)
-    return size is None, size[0] if size else 0, run.auction, _sortable(run.setting)
+    lying = run.header.names.bidders != "truthful"
+    return size is None, size[0] if size else 0, run.auction, lying, _sortable(run.setting)
 
 
 def _mechanism_order(run: Run) -> tuple[Any, ...]:
-    rank = (*MECHANISMS, run.mechanism).index(run.mechanism)
+    rank = (*_ORDER, run.mechanism).index(run.mechanism)
     return rank, run.mechanism, _sortable(run.method)
 
 

@@ -1,15 +1,23 @@
 """The report's tables, before they are put into any format."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from mtica.experiment.config import PROVED_GAP, Tree
+from mtica.experiment.config import Tree
 from mtica.experiment.report import published
-from mtica.experiment.report.study import Study, compare, spread
+from mtica.experiment.report.ratios import RATIOS, Ratio
+from mtica.experiment.report.statistics import LEVEL, Interval, Sample, compare, spread
+from mtica.experiment.report.study import Study
+from mtica.experiment.results import PROVED_GAP
 
-_LEVEL = 0.05
+_INTERVALS = "± is half the 95% interval."
+_TESTS = (
+    f"The p-value is that of a one-tailed Wilcoxon signed-rank test. Bold: p < {LEVEL}, which "
+    "takes at least 5 seeds. The p-values are not corrected for the number of tests."
+)
 
 
 @dataclass(frozen=True)
@@ -29,18 +37,70 @@ class Table:
     rows: list[list[Cell]]
 
 
-def spectrum_tables(study: Study, baseline: str) -> list[Table]:
+def spectrum_tables(study: Study, baseline: str | None = None) -> list[Table]:
+    """Without a `baseline`, each setting's strongest one is tested against."""
+    certified = "Reported welfare over the bound that the answers alone prove."
+    coverage = "The share of true values inside the final 90% intervals."
     return [
         _efficiency(study, baseline),
-        _significance(study, baseline),
+        _significance(study, baseline, "efficiency"),
+        _grid(study, "certified_efficiency", "Certified efficiency", certified, "{:.3f}"),
+        *(_estimates(study, figure) for figure in RATIOS),
+        _significance(study, baseline, "revenue"),
         _grid(study, "mape", "MAPE", "Error after the last round, as a fraction.", "{:.3f}"),
+        _grid(study, "coverage", "Interval coverage", coverage, "{:.3f}"),
         _grid(study, "welfare", "Welfare", "In the bidders' own units.", "{:.4g}"),
-        _grid(study, "revenue", "Revenue", "VCG payments, in the bidders' own units.", "{:.3g}"),
+        _grid(study, "revenue", "Revenue", "Payments, in the bidders' own units.", "{:.3g}"),
         _grid(study, "seconds", "Run time", "Seconds, with any cache that was filled.", "{:.1f}"),
     ]
 
 
-def revenue_table(study: Study) -> Table:
+def revenue_tables(study: Study) -> list[Table]:
+    return [_learnt_auctions(study), _gain_over_classical(study)]
+
+
+def run_rows(study: Study) -> list[Tree]:
+    """One row of numbers for each run."""
+    return [
+        {"setting": setting, "mechanism": mechanism, "seed": seed} | run.result.numbers()
+        for setting, mechanism in _in_order(study)
+        for seed, run in study.cells[setting, mechanism].items()
+    ]
+
+
+def summary_rows(study: Study, baseline: str | None = None) -> list[Tree]:
+    """One row of numbers for each cell."""
+    rows = []
+    for setting, mechanism in _in_order(study):
+        runs = study.cells[setting, mechanism]
+        row: Tree = {"setting": setting, "mechanism": mechanism, "seeds": len(runs)}
+        samples: dict[str, Sample] = defaultdict(dict)
+        for seed, run in runs.items():
+            for field, value in run.result.numbers().items():
+                samples[field][seed] = value
+        for field, values in samples.items():
+            row[f"{field}_mean"], row[f"{field}_sd"] = spread(values)
+        if study.settings[setting].header.family == "spectrum":
+            row |= _comparisons(study, setting, mechanism, baseline)
+        rows.append(row)
+    return rows
+
+
+def _comparisons(study: Study, setting: str, mechanism: str, baseline: str | None) -> Tree:
+    row: Tree = {}
+    for field in ("efficiency", "revenue"):
+        rival = baseline or study.strongest_baseline(setting, field)
+        if test := _test(study, setting, mechanism, rival, field):
+            row[f"{field}_baseline"], row[f"{field}_gain"], row[f"{field}_p"] = rival, *test
+    for figure in RATIOS:
+        if interval := figure.estimate(study, setting, mechanism):
+            row[figure.name], row[f"{figure.name}_margin"] = interval
+    if paper := published.efficiencies(study.settings[setting].setting).get(mechanism):
+        row["published_mean"], row["published_sd"] = paper.mean, paper.deviation
+    return row
+
+
+def _learnt_auctions(study: Study) -> Table:
     columns = {
         "revenue": ("Revenue", "{:.4f}"),
         "optimal_revenue": ("Optimum", "{:.4f}"),
@@ -64,38 +124,35 @@ def revenue_table(study: Study) -> Table:
     return Table("learnt_auctions", "Learnt auctions", caption, header, rows)
 
 
-def run_rows(study: Study) -> list[Tree]:
-    """One row of numbers for each run."""
-    return [
-        {"setting": setting, "mechanism": mechanism, "seed": seed}
-        | run.result.model_dump(exclude={"rounds"})
-        for setting, mechanism in _in_order(study)
-        for seed, run in study.cells[setting, mechanism].items()
-    ]
-
-
-def summary_rows(study: Study, baseline: str) -> list[Tree]:
-    """One row of numbers for each cell."""
+def _gain_over_classical(study: Study) -> Table:
     rows = []
     for setting, mechanism in _in_order(study):
-        results = study.results(setting, mechanism)
-        row: Tree = {"setting": setting, "mechanism": mechanism, "seeds": len(results)}
-        for field in results[0].model_dump(exclude={"rounds"}):
-            if values := study.values(setting, mechanism, field):
-                row[f"{field}_mean"], row[f"{field}_sd"] = spread(values)
-        if "efficiency_mean" in row and (test := _test(study, setting, mechanism, baseline)):
-            row["efficiency_gain"], row["efficiency_p"] = test
-        if paper := published.efficiencies(study.settings[setting].setting).get(mechanism):
-            row["published_mean"], row["published_sd"] = paper.mean, paper.deviation
-        rows.append(row)
-    return rows
+        revenues: dict[str, Sample] = defaultdict(dict)
+        regrets: dict[str, Sample] = defaultdict(dict)
+        for seed, run in study.cells[setting, mechanism].items():
+            for name, audit in run.result.baselines.items():
+                revenues[name][seed], regrets[name][seed] = audit.revenue, audit.regret
+        if not revenues:
+            continue
+        rival = max(revenues, key=lambda name: spread(revenues[name])[0])
+        texts = [f"{mechanism} on {setting}", rival, _text(revenues[rival], "{:.4f}")]
+        texts += [_text(regrets[rival], "{:.1e}", with_deviation=False)]
+        texts += [_text(study.values(setting, mechanism, "regret"), "{:.1e}", with_deviation=False)]
+        test = compare(study.values(setting, mechanism, "revenue"), revenues[rival])
+        rows.append([*map(Cell, texts), _test_cell(test, "{:+.4f}")])
+    caption = (
+        "Mean gain in revenue over the audited baseline that earns most, paired by seed. Leftover "
+        f"regret buys revenue, so read the gain beside both regrets. {_TESTS}"
+    )
+    header = ["Auction", "Baseline", "Its revenue", "Its regret", "Our regret", "Gain"]
+    return Table("learnt_significance", "Gain over the strongest baseline", caption, header, rows)
 
 
 def _in_order(study: Study) -> list[tuple[str, str]]:
     return [(s, m) for s in study.settings for m in study.mechanisms if (s, m) in study.cells]
 
 
-def _text(values: dict[int, float], form: str, with_deviation: bool = True) -> str:
+def _text(values: Sample, form: str, with_deviation: bool = True) -> str:
     if not values:
         return ""
     mean, deviation = spread(values)
@@ -104,10 +161,32 @@ def _text(values: dict[int, float], form: str, with_deviation: bool = True) -> s
     return f"{form.format(mean)} ± {form.format(deviation)}"
 
 
-def _test(study: Study, setting: str, mechanism: str, baseline: str) -> tuple[float, float] | None:
-    if mechanism == baseline:
+def _test(
+    study: Study, setting: str, mechanism: str, baseline: str | None, field: str
+) -> tuple[float, float] | None:
+    if baseline is None or mechanism == baseline:
         return None
-    return compare(*(study.values(setting, name, "efficiency") for name in (mechanism, baseline)))
+    return compare(*(study.values(setting, name, field) for name in (mechanism, baseline)))
+
+
+def _test_cell(test: tuple[float, float] | None, form: str) -> Cell:
+    return Cell(f"{form.format(test[0])} (p={test[1]:.3f})", test[1] < LEVEL) if test else Cell("")
+
+
+def _estimates(study: Study, figure: Ratio) -> Table:
+    """Settings by mechanisms, for a figure with an interval."""
+    found = figure.estimates(study)
+    mechanisms = [m for m in study.mechanisms if any(m in row for row in found.values())]
+
+    def cell(interval: Interval | None) -> Cell:
+        if interval is None:
+            return Cell("")
+        margin = "" if interval.margin is None else f" ± {interval.margin:.1%}"
+        return Cell(figure.form.format(interval.estimate) + margin)
+
+    rows = [[Cell(s), *(cell(row.get(m)) for m in mechanisms)] for s, row in found.items()]
+    caption = f"{figure.caption} {_INTERVALS}"
+    return Table(figure.name, figure.title, caption, ["Setting", *mechanisms], rows)
 
 
 def _grid(
@@ -133,7 +212,7 @@ def _grid(
     return Table(field, title, caption, ["Setting", "Seeds", *mechanisms], rows)
 
 
-def _efficiency(study: Study, baseline: str) -> Table:
+def _efficiency(study: Study, baseline: str | None) -> Table:
     settings, mechanisms = study.having("efficiency")
     means = {
         setting: {
@@ -143,17 +222,19 @@ def _efficiency(study: Study, baseline: str) -> Table:
     }
 
     def mark(setting: str, mechanism: str, text: str) -> Cell:
-        test = _test(study, setting, mechanism, baseline)
+        rival = baseline or study.strongest_baseline(setting, "efficiency")
+        test = _test(study, setting, mechanism, rival, "efficiency")
         bounded = max(study.values(setting, mechanism, "optimum_gap").values()) > PROVED_GAP
-        text = "≥ " * bounded + text + " †" * bool(test and test[1] < _LEVEL)
+        text = "≥ " * bounded + text + " †" * bool(test and test[1] < LEVEL)
         return Cell(text, bold=means[setting][mechanism] == max(means[setting].values()))
 
     caption = "Welfare over the optimum, or over a proved bound on it where marked ≥."
     table = _grid(study, "efficiency", "Efficiency", caption, "{:.3f}", mark)
     header, rows = table.header, table.rows
     caption = f"{table.caption} Bold: the highest of our means."
-    if baseline in mechanisms:
-        caption += f" †: above {baseline} with p < {_LEVEL}."
+    if any("†" in cell.text for row in rows for cell in row):
+        rival = baseline or "the setting's strongest baseline"
+        caption += f" †: above {rival} with p < {LEVEL}."
 
     papers = [published.efficiencies(study.settings[setting].setting) for setting in settings]
     sizes = [published.mrvm_size(study.settings[setting].setting) for setting in settings]
@@ -163,7 +244,7 @@ def _efficiency(study: Study, baseline: str) -> Table:
         texts = [f"{np.mean(c):.3f}" if len(c) == len(settings) else "" for c in columns]
         rows.append([Cell(f"Mean of the {len(settings)} settings"), Cell(""), *map(Cell, texts)])
     if any(papers):
-        caption += f" Published figures: {published.SOURCE}."
+        caption += f" Published figures, whose † is against mlca: {published.SOURCE}."
         for name in published.MECHANISMS:
             header.append(f"{name} (published)")
             texts = [_published_text(paper[name]) if paper else "" for paper in papers]
@@ -178,21 +259,24 @@ def _published_text(paper: published.Published) -> str:
     return f"{paper.mean:.3f} ± {paper.deviation:.3f}" + " †" * paper.significant
 
 
-def _significance(study: Study, baseline: str) -> Table:
-    settings, mechanisms = study.having("efficiency")
-    others = [mechanism for mechanism in mechanisms if mechanism != baseline]
-    rows = []
-    for setting in settings:
-        tests = [_test(study, setting, mechanism, baseline) for mechanism in others]
-        if any(tests):
-            cells = [
-                Cell(f"{test[0]:+.3f} (p={test[1]:.3f})", test[1] < _LEVEL) if test else Cell("")
-                for test in tests
-            ]
-            rows.append([Cell(setting), *cells])
-    caption = (
-        "Mean gain in efficiency, paired by seed, with the p-value of a one-tailed Wilcoxon "
-        f"signed-rank test. Bold: p < {_LEVEL}, which takes at least 5 seeds. The p-values are not "
-        "corrected for the number of tests."
-    )
-    return Table("significance", f"Gain over {baseline}", caption, ["Setting", *others], rows)
+def _significance(study: Study, baseline: str | None, field: str) -> Table:
+    settings, mechanisms = study.having(field)
+    rivals = {setting: baseline or study.strongest_baseline(setting, field) for setting in settings}
+    tests = {
+        (setting, mechanism): test
+        for setting in settings
+        for mechanism in mechanisms
+        if (test := _test(study, setting, mechanism, rivals[setting], field))
+    }
+    others = [m for m in mechanisms if any((setting, m) in tests for setting in settings)]
+    form = "{:+.3f}" if field == "efficiency" else "{:+.3g}"
+    rows = [
+        [Cell(setting), Cell(str(rivals[setting]))]
+        + [_test_cell(tests.get((setting, mechanism)), form) for mechanism in others]
+        for setting in settings
+        if any((setting, mechanism) in tests for mechanism in others)
+    ]
+    name = "significance" if field == "efficiency" else f"{field}_significance"
+    title = f"Gain in {field} over {baseline or 'the strongest baseline'}"
+    caption = f"Mean gain, paired by seed. {_TESTS}"
+    return Table(name, title, caption, ["Setting", "Baseline", *others], rows)

@@ -1,0 +1,72 @@
+"""What the train command sets up in its own processes. The library does none of this."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from mtica.cache import CACHE_VARIABLE, cache_dir
+from mtica.experiment.config import DEFAULT_ROOT
+
+# XLA aborts on a flag that it does not know, so each is given only to the jaxlib versions, first
+# and last, that are known to have it.
+QUICK_COMPILING = {
+    "--xla_cpu_use_fusion_emitters=false": ((0, 10), (0, 10)),
+    "--xla_backend_optimization_level=1": ((0, 10), (0, 10)),
+}
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where the command was given. It travels with each job, as a worker may start elsewhere.
+
+    Attributes:
+        folder: The working directory, against which relative paths and modules are found.
+        cache: The cache folder, if the user named one.
+    """
+
+    folder: Path
+    cache: Path | None
+
+    @classmethod
+    def here(cls) -> "Origin":
+        return cls(Path.cwd(), cache_dir() if os.environ.get(CACHE_VARIABLE) else None)
+
+    def sweep_dir(self, output_dir: object) -> str:
+        return str(self.folder / Path(str(output_dir or DEFAULT_ROOT)).expanduser())
+
+    @contextlib.contextmanager
+    def entered(self) -> Iterator[None]:
+        """Makes this process work as the command's own would."""
+        if self.cache:
+            os.environ[CACHE_VARIABLE] = str(self.cache)
+        # Installed commands do not see the working directory, where users keep their own modules.
+        if str(self.folder) not in sys.path:
+            sys.path.append(str(self.folder))
+        # JAX would reserve three quarters of a GPU for each process.
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+        with contextlib.chdir(self.folder if self.folder.is_dir() else "."):
+            yield
+
+
+def take_share_of_cores() -> None:
+    """Passes on a launcher's share of the cores, which it gives by names that XLA does not read."""
+    share = os.environ.get("OMP_NUM_THREADS") or os.environ.get("SLURM_CPUS_PER_TASK", "")
+    if share.isdigit():
+        allowed = len(os.sched_getaffinity(0)) if sys.platform == "linux" else int(share)
+        threads = str(max(min(int(share), allowed), 1))
+        os.environ.setdefault("OMP_NUM_THREADS", threads)
+        os.environ.setdefault("PJRT_NPROC", threads)
+
+
+def compile_quickly(jaxlib: str) -> None:
+    """Has XLA compile sooner and optimise less, unless the user has set its flags.
+
+    That pays in a spectrum run, whose programs are many and brief, and not in RegretNet's
+    training. It holds for this process, if JAX has computed nothing yet, and those that it starts.
+    """
+    version = tuple(map(int, jaxlib.split(".")[:2]))
+    flags = [flag for flag, (first, last) in QUICK_COMPILING.items() if first <= version <= last]
+    os.environ.setdefault("XLA_FLAGS", " ".join(flags))
