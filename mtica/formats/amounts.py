@@ -120,9 +120,10 @@ def _readings(text: str) -> dict[str, Decimal]:
     readings = {}
     for mark, pattern in _PATTERNS.items():
         if len(plain) <= _LONGEST_NUMBER and (match := pattern.fullmatch(plain)):
-            sign, units, _, fraction, exponent = match.groups("")
+            sign, units, gap, fraction, exponent = match.groups("")
             digits = re.sub(r"\D", "", units)
-            readings[mark] = Decimal(f"{sign}0{digits}.{fraction}{exponent}")
+            if not (gap and exponent):
+                readings[mark] = Decimal(f"{sign}0{digits}.{fraction}{exponent}")
     return readings
 
 
