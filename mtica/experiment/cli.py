@@ -1,5 +1,7 @@
 """The train command. It imports only Hydra before it has a config, so that it answers at once."""
 
+import atexit
+import gc
 import os
 import sys
 import traceback
@@ -27,6 +29,8 @@ _TEXTS = ("output_dir", "auction.path", "wandb.project", "wandb.entity", "wandb.
 def main() -> None:
     # Makes Hydra raise its errors instead of printing them at length.
     os.environ["HYDRA_FULL_ERROR"] = "1"
+    # Skips the collection at exit, which takes half a second once JAX is loaded.
+    atexit.register(gc.freeze)
     sys.argv[1:] = map(_as_typed, sys.argv[1:])
     origin = environment.Origin.here()
     OmegaConf.register_new_resolver("sweep_dir", origin.sweep_dir, replace=True)
@@ -67,15 +71,23 @@ def _as_typed(argument: str) -> str:
 def _train(composed: DictConfig) -> None:
     job = HydraConfig.get()
     if job.mode == RunMode.MULTIRUN:
-        sweep.run_job(make_plan(composed, job, in_sweep=True), job.job.num)
+        sweep.run_job(_plan(composed, in_sweep=True), job.job.num)
         return
     # Exits from here, as Hydra adds a line of its own to any exception.
     try:
-        _run_one(make_plan(composed, job, in_sweep=False))
+        _run_one(_plan(composed, in_sweep=False))
     except Exception as error:
         if is_user_error(error):
             fail(error)
         sys.exit(traceback.format_exc().rstrip())
+
+
+def _plan(composed: DictConfig, *, in_sweep: bool) -> Plan:
+    plan = make_plan(composed, HydraConfig.get(), in_sweep=in_sweep)
+    if plan.header.files:
+        # A user's module may leave it to that collection to flush a file.
+        atexit.unregister(gc.freeze)
+    return plan
 
 
 def _run_one(plan: Plan) -> None:

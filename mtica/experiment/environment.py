@@ -1,6 +1,7 @@
 """What the train command sets up in its own processes. The library does none of this."""
 
 import contextlib
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -47,6 +48,8 @@ class Origin:
             sys.path.append(str(self.folder))
         # JAX would reserve three quarters of a GPU for each process.
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+        # At the default of 700, collections during the imports take as long as importing wandb.
+        gc.set_threshold(50_000)
         with contextlib.chdir(self.folder if self.folder.is_dir() else "."):
             yield
 
