@@ -1,0 +1,3 @@
+_target_: mtica.simulation.Absent
+who: winner
+round: last

@@ -1,0 +1,4 @@
+_target_: mtica.simulation.Absurd
+who: winner
+times: 100
+round: 0

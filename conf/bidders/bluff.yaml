@@ -1,0 +1,4 @@
+_target_: mtica.simulation.Bluff
+who: winner
+factor: 1.5
+until: 0.4

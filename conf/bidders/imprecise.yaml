@@ -1,0 +1,4 @@
+_target_: mtica.simulation.Imprecise
+who: all
+value_error: 0.05
+price_error: 0.05

@@ -1,0 +1,3 @@
+_target_: mtica.simulation.Overbid
+who: winner
+share: 0.75

@@ -1,0 +1,3 @@
+_target_: mtica.simulation.Scale
+who: winner
+factor: 1.5

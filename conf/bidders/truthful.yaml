@@ -1,0 +1,2 @@
+_target_: mtica.simulation.Strategy
+who: []

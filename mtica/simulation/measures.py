@@ -1,0 +1,51 @@
+"""Holds an auction against the true values. Nothing here reaches the mechanism."""
+
+import numpy as np
+
+from mtica.auction import AuctionState
+from mtica.clearing import Outcome
+from mtica.learning.base import Estimate
+from mtica.market import Counts, Floats
+from mtica.simulation.base import ValueModel
+from mtica.simulation.bidders import true_values
+
+TEST_BUNDLES = 200
+LEVEL = 0.9
+_TEST_SEED = 0
+
+
+def true_welfare(model: ValueModel, state: AuctionState, allocation: Counts) -> float:
+    """The winners' true values, less the reserves of the lots that the seller gives up."""
+    reserves = allocation.sum(axis=0) @ state.market.reserve
+    return float(true_values(model, state, allocation[:, None]).sum() - reserves)
+
+
+def true_utilities(model: ValueModel, state: AuctionState, outcome: Outcome) -> Floats:
+    """Each bidder's true value of what it won, less its payment, [bidders]."""
+    assert outcome.payments is not None, "utilities need an outcome with payments"
+    return true_values(model, state, outcome.allocation[:, None])[:, 0] - outcome.payments
+
+
+def mape(model: ValueModel, state: AuctionState, estimate: Estimate) -> tuple[float | None, int]:
+    """Mean absolute percentage error, and how many true values of 0 had to be left out."""
+    bundles, values = _test_set(model, state)
+    truth = np.ma.masked_equal(values, 0)
+    error = (abs(estimate.predict(bundles) - truth) / truth).mean(axis=1).mean()
+    return None if error is np.ma.masked else float(error), int(np.ma.count_masked(truth))
+
+
+def coverage(model: ValueModel, state: AuctionState, estimate: Estimate) -> float | None:
+    """The share of true values inside the estimate's 90% intervals; None if it gives none."""
+    if not hasattr(estimate, "interval"):
+        return None
+    bundles, truth = _test_set(model, state)
+    low, high = estimate.interval(bundles, LEVEL)
+    return float(np.mean((low <= truth) & (truth <= high)))
+
+
+def _test_set(model: ValueModel, state: AuctionState) -> tuple[Counts, Floats]:
+    """Uniform bundles, which depend only on the number of items, and their true values."""
+    bidders, catalogue = state.market.bidders, state.market.catalogue
+    items = np.random.default_rng(_TEST_SEED).random((TEST_BUNDLES, catalogue.items)) < 0.5
+    bundles = np.broadcast_to(catalogue.count(items), (bidders, TEST_BUNDLES, catalogue.goods))
+    return bundles, model.values(np.broadcast_to(items, (bidders, *items.shape)))

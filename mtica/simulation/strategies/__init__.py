@@ -1,0 +1,1 @@
+"""Ways in which simulated bidders depart from the truth, one to a file."""
