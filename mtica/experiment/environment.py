@@ -15,7 +15,7 @@ from mtica.experiment.config import DEFAULT_ROOT
 # and last, that are known to have it.
 QUICK_COMPILING = {
     "--xla_cpu_use_fusion_emitters=false": ((0, 10), (0, 10)),
-    "--xla_backend_optimization_level=1": ((0, 10), (0, 10)),
+    "--xla_backend_optimization_level=1": ((0, 10), (0, 12)),
 }
 
 
