@@ -2,20 +2,29 @@
 
 from mtica.simulation.base import Optimum, Simulator, ValueModel
 from mtica.simulation.bidders import Bidders, Strategy, Turn
+from mtica.simulation.families.adverts import Adverts
 from mtica.simulation.families.bands import Bands
 from mtica.simulation.families.blocks import Blocks
 from mtica.simulation.families.capacity import Capacity
+from mtica.simulation.families.charters import Charters
+from mtica.simulation.families.compute import Compute
+from mtica.simulation.families.freight import Freight
 from mtica.simulation.families.houses import Houses
 from mtica.simulation.families.parcels import Parcels
 from mtica.simulation.families.slots import Slots
+from mtica.simulation.families.timber import Timber
+from mtica.simulation.forms.bid_model import BidModel
+from mtica.simulation.forms.table_model import TableModel
+from mtica.simulation.forms.term_model import TermModel
 from mtica.simulation.gsvm import Gsvm
 from mtica.simulation.loop import Round, simulate
 from mtica.simulation.lsvm import Lsvm
 from mtica.simulation.lying import Gain, lying_gain
 from mtica.simulation.measures import true_utilities, true_welfare
 from mtica.simulation.mrvm import Mrvm
-from mtica.simulation.optimum import cached_optimum
+from mtica.simulation.optimum import cached_optimum, vcg_payments, vcg_revenue
 from mtica.simulation.prior import learn_prior
+from mtica.simulation.rules import Cap, Rules
 from mtica.simulation.srvm import Srvm
 from mtica.simulation.strategies.absent import Absent
 from mtica.simulation.strategies.absurd import Absurd
@@ -27,11 +36,17 @@ from mtica.simulation.strategies.scale import Scale
 __all__ = [
     "Absent",
     "Absurd",
+    "Adverts",
     "Bands",
+    "BidModel",
     "Bidders",
     "Blocks",
     "Bluff",
+    "Cap",
     "Capacity",
+    "Charters",
+    "Compute",
+    "Freight",
     "Gain",
     "Gsvm",
     "Houses",
@@ -42,11 +57,15 @@ __all__ = [
     "Overbid",
     "Parcels",
     "Round",
+    "Rules",
     "Scale",
     "Simulator",
     "Slots",
     "Srvm",
     "Strategy",
+    "TableModel",
+    "TermModel",
+    "Timber",
     "Turn",
     "ValueModel",
     "cached_optimum",
@@ -55,4 +74,6 @@ __all__ = [
     "simulate",
     "true_utilities",
     "true_welfare",
+    "vcg_payments",
+    "vcg_revenue",
 ]

@@ -3,12 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
-import numpy as np
-
-from mtica.errors import InputError
 from mtica.market import Floats, Market, Mask
-
-_TIE = 1e-10
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +12,7 @@ class Optimum:
 
     Attributes:
         allocation: [bidders, items].
-        welfare: Its true value.
+        welfare: Its true value, less the reserves of the lots sold.
         bound: No allocation is worth more.
     """
 
@@ -49,19 +44,3 @@ class ValueModel(Protocol):
 class Simulator(Protocol):
     def __call__(self, seed: int) -> ValueModel:
         """The instance of a seed."""
-
-
-def break_ties(prices: Floats, market: Market, most: Floats) -> Floats:
-    """Prices under which, of equally profitable bundles, one with the fewest lots is the best.
-
-    Args:
-        prices: Per lot, [bidders, goods] or [goods].
-        market: Gives the shape.
-        most: No bundle is worth more to the bidder, [bidders].
-    """
-    prices = np.asarray(prices, np.float64)
-    if prices.shape not in (market.caps.shape, market.caps.shape[1:]) or not (prices >= 0).all():
-        raise InputError(f"a demand query needs prices ≥ 0 of the shape {market.caps.shape}")
-    scale = np.where(most > 0, most, 1)[:, None]
-    # A lot that costs more than everything is worth stays unwanted, and sums stay exact.
-    return np.minimum(prices, 2 * scale) + _TIE * scale

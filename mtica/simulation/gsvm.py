@@ -1,18 +1,16 @@
 """The global synergy value model of SATS: 18 items, each of which adds 20% to all the others."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from typing import ClassVar
 
 import numpy as np
 
-from mtica.allocation.solver import Solver
 from mtica.market import Catalogue, Floats, Ints, Market, Mask
 from mtica.settings import settings
-from mtica.simulation.base import Optimum
 from mtica.simulation.java_random import Stream
-from mtica.simulation.sats import Backend, SatsModel, SatsSimulator
-from mtica.simulation.subsets import ITEMS, best_subsets, decode, pack, subset_sums, subsets_of
+from mtica.simulation.sats import Backend, ListedSatsModel, SatsSimulator
+from mtica.simulation.subsets import ITEMS, decode, subset_sums
 
 _NATIONAL_CIRCLE = 12
 _POSITIONS = 6
@@ -59,7 +57,7 @@ class Gsvm(SatsSimulator):
 
 
 @dataclass(frozen=True, eq=False)
-class GsvmModel(SatsModel):
+class GsvmModel(ListedSatsModel):
     """One GSVM instance. Values ignore the allocation limits, which are in the market.
 
     Attributes:
@@ -74,35 +72,13 @@ class GsvmModel(SatsModel):
         wanted = indicators & self.interest[bidders, None]
         return (0.8 + 0.2 * wanted.sum(axis=-1)) * (wanted * self.base[bidders, None]).sum(axis=-1)
 
-    def _demand(self, prices: Floats) -> Ints:
-        return best_subsets(self._tables, self.interest, prices)
-
-    @cached_property
-    def _tables(self) -> list[Floats]:
-        tables = []
-        for base, wanted, limit in zip(self.base, self.interest, self.market.max_lots, strict=True):
-            size = subset_sums(np.ones(wanted.sum()))
-            tables.append((size <= limit) * (0.8 + 0.2 * size) * subset_sums(base[wanted]))
-        return tables
-
-    def optimum(self, solver: Solver) -> Optimum:
-        """The efficient allocation within the limits, exactly."""
-        offers = []
-        # Of the bidders with the same interests, only the keenest few can win a given set.
-        for interest in np.unique(self.interest, axis=0):
-            alike = np.flatnonzero((self.interest == interest).all(axis=1))
-            sets, limit = subsets_of(interest), self.market.max_lots[alike[0]]
-            sets = sets[sets.sum(axis=1) <= limit]
-            values = self._values(alike, sets[None])
-            rivals = interest.sum() if limit == _REGIONAL_LIMIT else 1
-            for keen in np.argsort(-values, axis=0, kind="stable")[:rivals]:
-                offers.append((alike[keen], sets, values[keen, np.arange(len(sets))]))
-        bidder, sets, values = map(np.concatenate, zip(*offers, strict=True))
-        single = self.market.max_lots == _REGIONAL_LIMIT
-        return self._optimum(pack(bidder, sets, values, single, solver))
+    def _table(self, bidder: int) -> tuple[Ints, Floats]:
+        wanted = np.flatnonzero(self.interest[bidder])
+        size = subset_sums(np.ones(len(wanted)))
+        return wanted, (0.8 + 0.2 * size) * subset_sums(self.base[bidder, wanted])
 
     def _uniform_bundle(self, bidder: int, stream: Stream) -> list[int]:
-        if self.market.max_lots[bidder] != _REGIONAL_LIMIT:
+        if self.simulator.type_of_bidder[bidder] != "regional":
             return super()._uniform_bundle(bidder, stream)
         permitted = _regional_bundles()
         return permitted[stream.below(len(permitted))].astype(int).tolist()

@@ -1,18 +1,16 @@
 """The local synergy value model of SATS: 18 items on a grid, worth more when they adjoin."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from typing import ClassVar
 
 import numpy as np
 
-from mtica.allocation.solver import Solver
 from mtica.market import Catalogue, Floats, Ints, Market, Mask
 from mtica.settings import settings
-from mtica.simulation.base import Optimum
 from mtica.simulation.java_random import Stream
-from mtica.simulation.sats import Backend, SatsModel, SatsSimulator
-from mtica.simulation.subsets import ITEMS, best_subsets, decode, encode, pack, subset_sums
+from mtica.simulation.sats import Backend, ListedSatsModel, SatsSimulator
+from mtica.simulation.subsets import ITEMS, decode, encode, subset_sums
 
 _ROWS, _COLUMNS = 3, 6
 _HAS_LEFT = encode(np.arange(ITEMS) % _COLUMNS > 0)
@@ -53,7 +51,7 @@ class Lsvm(SatsSimulator):
 
 
 @dataclass(frozen=True, eq=False)
-class LsvmModel(SatsModel):
+class LsvmModel(ListedSatsModel):
     """One LSVM instance.
 
     Attributes:
@@ -75,35 +73,15 @@ class LsvmModel(SatsModel):
             left ^= part
         return values
 
-    def _demand(self, prices: Floats) -> Ints:
-        return best_subsets(self._tables, self.base > 0, prices)
-
-    @cached_property
-    def _tables(self) -> list[Floats]:
-        tables = []
-        for base, factor in zip(self.base, self.factor, strict=True):
-            sums, left = subset_sums(base), subset_sums(2.0 ** np.flatnonzero(base)).astype(int)
-            tables.append(np.zeros(len(left)))
-            while left.any():
-                part = _first_components()[left]
-                tables[-1] += factor[np.bitwise_count(part)] * sums[part]
-                left ^= part
-        return tables
-
-    def optimum(self, solver: Solver) -> Optimum:
-        """The efficient allocation, exactly.
-
-        Joining connected sets never loses value, so each can go to whoever values it most.
-        """
-        codes = np.arange(1, 2**ITEMS)
-        codes = codes[_first_components()[1:] == codes]
-        sets, sizes = decode(codes), np.bitwise_count(codes)
-        keenest, best = np.zeros(len(codes), int), np.zeros(len(codes))
-        for bidder, (base, factor) in enumerate(zip(self.base, self.factor, strict=True)):
-            values = factor[sizes] * (sets @ base) * (codes & encode(base == 0) == 0)
-            keenest[values > best], best = bidder, np.maximum(best, values)
-        wanted, single = best > 0, np.zeros(self.market.bidders, bool)
-        return self._optimum(pack(keenest[wanted], sets[wanted], best[wanted], single, solver))
+    def _table(self, bidder: int) -> tuple[Ints, Floats]:
+        base, wanted = self.base[bidder], np.flatnonzero(self.base[bidder])
+        left = subset_sums(2.0**wanted).astype(int)
+        sums, table = subset_sums(base[::-1]).ravel(), np.zeros(left.shape)
+        while left.any():
+            part = _first_components()[left]
+            table += self.factor[bidder, np.bitwise_count(part)] * sums[part]
+            left ^= part
+        return wanted, table
 
 
 def _first_component(sets: Ints) -> Ints:

@@ -1,8 +1,8 @@
 """The multi-region value model of SATS: Canada's 14 regions, each with lots in three bands."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy.sparse import coo_array, csgraph
@@ -12,7 +12,7 @@ from mtica.allocation.solver import Solver
 from mtica.errors import InputError
 from mtica.market import Catalogue, Floats, Ints, Market, Mask
 from mtica.settings import settings
-from mtica.simulation.base import Optimum
+from mtica.simulation.instance import Solved
 from mtica.simulation.java_random import Stream
 from mtica.simulation.sats import Backend, SatsModel, SatsSimulator
 
@@ -124,46 +124,70 @@ class MrvmModel(SatsModel):
     knee: Floats
     discount: Floats
 
-    def optimum(self, solver: Solver) -> Optimum | None:
-        """The efficient allocation to a gap of 1e-4, as far as the size allows.
-
-        Past 294 items the work is limited and the proved gap may be wider. Values that are too
-        many to tabulate give None.
-        """
-        options = np.prod(self.market.catalogue.supply[::REGIONS] + 1)
-        if self.market.bidders * REGIONS * options > _MAX_ENTRIES:
-            return None
-        limits = {} if self.market.catalogue.items <= _MAX_PROVED_ITEMS else _WORK_LIMITS
-        allocation, _, bound = tables.solve(self.table_problem(), solver, gap=_GAP, **limits)
-        return self._optimum(allocation, bound)
+    def under(self, market: Market) -> Self:
+        weights = market.rows.weights.reshape(-1, len(_LOTS), REGIONS)
+        if (weights.any(axis=1).sum(axis=1) > 1).any():
+            raise InputError(
+                "MRVM has no demand or optimum under a cap that spans regions; "
+                "give each region a cap of its own"
+            )
+        return super().under(market)
 
     def table_problem(self) -> tables.TableProblem:
         """The values, tabulated for every count of lots that a region can give."""
-        catalogue, bidders = self.market.catalogue, np.arange(self.market.bidders)
+        market, bidders = self.market, np.arange(self.market.bidders)
+        catalogue = market.catalogue
         goods = np.arange(catalogue.goods).reshape(len(_LOTS), REGIONS).T
         counts = np.indices(catalogue.supply[goods[0]] + 1).reshape(len(_LOTS), -1).T
-        table = self._region_values(bidders, counts[None, :, None]).swapaxes(1, 2)
+        table = self._region_values(bidders, counts[None, :, None]).swapaxes(1, 2).copy()
+        if (market.minimum > 1).any() or not market.permits(catalogue.supply).all():
+            for region in range(REGIONS):
+                bundles = np.zeros((len(counts), 1, catalogue.goods), np.int32)
+                bundles[:, 0, goods[region]] = counts
+                table[:, region][~market.permits(bundles).T] = -np.inf
         options = np.broadcast_to(counts, (REGIONS, *counts.shape))
-        return tables.TableProblem(table.copy(), self.discount, options, goods, catalogue.supply)
-
-    def _demand(self, prices: Floats) -> Ints:
-        problem = self._problem
-        counts, everyone = problem.options[0], np.arange(self.market.bidders)
-        cost = prices[:, problem.goods_of_group] @ counts.T
-        # At each level of discount the regions are independent, but for how many may be missed.
-        profit = (
-            self.discount[:, :, None, None] * problem.table[:, None, :, 1:] - cost[:, None, :, 1:]
-        )
-        option, profit = 1 + profit.argmax(axis=-1), profit.max(axis=-1)
-        rank = profit.argsort(axis=-1).argsort(axis=-1)
-        missed = (profit <= 0) & (rank < np.array([0, 1, REGIONS])[:, None])
-        level = np.where(missed, 0, profit).sum(axis=-1).argmax(axis=1)
-        chosen = counts[np.where(missed, 0, option)[everyone, level]]
-        return chosen.mT.reshape(prices.shape)
+        return tables.TableProblem(table, self.discount, options, goods, catalogue.supply)
 
     @cached_property
-    def _problem(self) -> tables.TableProblem:
-        return self.table_problem()
+    def _problem(self) -> tables.TableProblem | None:
+        options = np.prod(self.market.catalogue.supply[::REGIONS] + 1)
+        fits = self.market.bidders * REGIONS * options <= _MAX_ENTRIES
+        return self.table_problem() if fits else None
+
+    def _solve(self, present: Mask, solver: Solver) -> Solved | None:
+        """To a gap of 1e-4. Past 294 items the work is limited, and the gap may be wider."""
+        problem, market = self._problem, self.market
+        if problem is None:
+            return None
+        allocation = np.zeros(market.caps.shape, np.int32)
+        table, factor = problem.table[present], problem.factor[present]
+        if not (table > 0).any():
+            return Solved(allocation)
+        if market.reserve.any():
+            seller = market.reserve[problem.goods_of_group] @ problem.options[0].T
+            table, factor = np.r_[table, seller[None]], np.r_[factor, np.ones((1, _LEVELS))]
+        limits = {} if market.catalogue.items <= _MAX_PROVED_ITEMS else _WORK_LIMITS
+        problem = replace(problem, table=table, factor=factor)
+        found, _, bound = tables.solve(problem, solver, gap=_GAP, **limits)
+        allocation[present] = found[: present.sum()]
+        return Solved(allocation, bound - market.reserve @ market.catalogue.supply)
+
+    def _demand(self, prices: Floats) -> Ints:
+        """At each level of discount the regions are independent, but for how many may be missed."""
+        problem = self._problem
+        if problem is None:
+            raise InputError("this MRVM has too many bidders and lots to answer demand queries")
+        counts, everyone = problem.options[0, 1:], np.arange(self.market.bidders)
+        cost = prices[:, problem.goods_of_group] @ counts.T
+        shape = len(everyone), _LEVELS, REGIONS
+        option, profit = np.zeros(shape, int), np.zeros(shape)
+        for level, discount in enumerate(self.discount.T):
+            net = discount[:, None, None] * problem.table[..., 1:] - cost
+            option[:, level], profit[:, level] = net.argmax(axis=-1), net.max(axis=-1)
+        rank = profit.argsort(axis=-1).argsort(axis=-1)
+        covered = (profit > 0) | (rank >= np.array([0, 1, REGIONS])[:, None])
+        best = everyone, np.where(covered, profit, 0).sum(axis=-1).argmax(axis=1)
+        return (counts[option[best]] * covered[best][..., None]).mT.reshape(prices.shape)
 
     def _values(self, bidders: Ints, indicators: Mask) -> Floats:
         bundles = self.market.catalogue.count(indicators)

@@ -1,8 +1,7 @@
 """What the four SATS simulators and their instances have in common."""
 
-import hashlib
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
@@ -12,8 +11,10 @@ from numpy.typing import ArrayLike
 
 from mtica.allocation.solver import Solver
 from mtica.errors import InputError
-from mtica.market import Counts, Floats, Ints, Market, Mask
-from mtica.simulation.base import Optimum, ValueModel, break_ties
+from mtica.market import Floats, Ints, Market, Mask
+from mtica.simulation.base import Optimum, ValueModel
+from mtica.simulation.forms.table_model import TableModel
+from mtica.simulation.instance import Instance, Solved
 from mtica.simulation.java_random import Stream
 from mtica.simulation.pysats_backend import PysatsModel
 
@@ -63,7 +64,7 @@ class SatsSimulator(ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class SatsModel(ABC):
+class SatsModel(Instance):
     """One native instance. It also answers the common calls of a pysats model."""
 
     simulator: SatsSimulator
@@ -75,40 +76,12 @@ class SatsModel(ABC):
         # The layout in memory sets the order of sums, and so their last digit.
         return self._values(np.arange(self.market.bidders), np.ascontiguousarray(indicators, bool))
 
+    def bundle_values(self, bundles: Ints) -> Floats:
+        return self.values(self.market.catalogue.indicate(bundles))
+
     @abstractmethod
     def _values(self, bidders: Ints, indicators: Mask) -> Floats:
         """As `values`, for the listed bidders only."""
-
-    def demand(self, prices: Floats) -> Counts:
-        """Each bidder's smallest most profitable permitted bundle at prices [bidders, goods]."""
-        return self._demand(break_ties(prices, self.market, self._most)).astype(np.int32)
-
-    @abstractmethod
-    def _demand(self, prices: Floats) -> Ints:
-        """As `demand`, at positive prices."""
-
-    @cached_property
-    def _most(self) -> Floats:
-        return self.values(np.ones((self.market.bidders, 1, self.market.catalogue.items), bool))[
-            :, 0
-        ]
-
-    @abstractmethod
-    def optimum(self, solver: Solver) -> Optimum | None:
-        """The efficient allocation, or None if the instance is too large to bound."""
-
-    def _optimum(self, allocation: Ints, bound: float = 0.0) -> Optimum:
-        """Deals out and values an allocation [bidders, goods]; without a bound it is exact."""
-        items = self.market.catalogue.deal(allocation)
-        welfare = float(self.values(items[:, None]).sum())
-        return Optimum(items, welfare, max(welfare, bound))
-
-    @property
-    def identity(self) -> str:
-        """Equal only for instances with the same settings, limits and drawn parameters."""
-        parts = [getattr(each, f.name) for each in (self, self.market) for f in fields(each)]
-        drawn = b"".join(part.tobytes() for part in parts if isinstance(part, np.ndarray))
-        return f"native {self.simulator} {hashlib.sha256(drawn).hexdigest()}"
 
     def get_model_name(self) -> str:
         return self.simulator.model_name
@@ -170,3 +143,23 @@ class SatsModel(ABC):
     def _check_bidder(self, bidder: int) -> None:
         if not 0 <= bidder < self.market.bidders:
             raise InputError(f"bidders are numbered 0 to {self.market.bidders - 1}, not {bidder}")
+
+
+@dataclass(frozen=True, eq=False)
+class ListedSatsModel(SatsModel):
+    """An instance with so few bundles that demand and the optimum come from a list of them."""
+
+    @abstractmethod
+    def _table(self, bidder: int) -> tuple[Ints, Floats]:
+        """The goods that the bidder cares for, and its values with an axis for each."""
+
+    def _demand(self, prices: Floats) -> Ints:
+        return self._listed._demand(prices)
+
+    def _solve(self, present: Mask, solver: Solver) -> Solved:
+        return self._listed._solve(present, solver)
+
+    @cached_property
+    def _listed(self) -> TableModel:
+        wanted, tables = zip(*map(self._table, range(self.market.bidders)), strict=True)
+        return TableModel(self.market, list(wanted), list(tables))

@@ -1,21 +1,16 @@
 """The single-region value model of SATS: 29 lots in three bands."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
-from mtica.allocation import tables
-from mtica.allocation.solver import Solver
 from mtica.market import Catalogue, Floats, Ints, Market, Mask
 from mtica.settings import settings
-from mtica.simulation.base import Optimum
 from mtica.simulation.java_random import Stream
-from mtica.simulation.sats import Backend, SatsModel, SatsSimulator
+from mtica.simulation.sats import Backend, ListedSatsModel, SatsSimulator
 
 _LOTS = (6, 14, 9)
-_BUNDLES = np.indices([lots + 1 for lots in _LOTS]).reshape(len(_LOTS), -1).T
 # Past so many lots of a band, more add only their logarithm.
 _THRESHOLDS = np.array([4, 2, 2])
 _MEANS = {
@@ -57,7 +52,7 @@ class Srvm(SatsSimulator):
 
 
 @dataclass(frozen=True, eq=False)
-class SrvmModel(SatsModel):
+class SrvmModel(ListedSatsModel):
     """One SRVM instance.
 
     Attributes:
@@ -74,24 +69,11 @@ class SrvmModel(SatsModel):
         several = np.count_nonzero(bundles, axis=-1) > 1
         return np.where(several, self.bonus[bidders, None], 1) * by_band.sum(axis=-1)
 
-    def _demand(self, prices: Floats) -> Ints:
-        return _BUNDLES[np.argmax(self._table - prices @ _BUNDLES.T, axis=1)]
-
-    @cached_property
-    def _table(self) -> Floats:
-        """Every bidder's value of every bundle."""
-        everyone = np.arange(self.market.bidders)
-        return self._values(everyone, self.market.catalogue.indicate(_BUNDLES[None]))
-
-    def optimum(self, solver: Solver) -> Optimum:
-        """The efficient allocation, exactly."""
-        catalogue, bidders = self.market.catalogue, self.market.bidders
-        options, table = _BUNDLES[None], self._table[:, None]
-        goods = np.arange(catalogue.goods)[None]
-        problem = tables.TableProblem(
-            table, np.ones((bidders, 1)), options, goods, catalogue.supply
-        )
-        return self._optimum(tables.solve(problem, solver, gap=0)[0])
+    def _table(self, bidder: int) -> tuple[Ints, Floats]:
+        counts = np.indices([lots + 1 for lots in _LOTS])
+        every = self.market.catalogue.indicate(counts.reshape(len(_LOTS), -1).T)
+        values = self._values(np.array([bidder]), every[None])
+        return np.arange(len(_LOTS)), values.reshape(counts.shape[1:])
 
 
 def _draw_bidder(name: str, master: Stream) -> tuple[Floats, float]:

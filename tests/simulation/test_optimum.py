@@ -8,7 +8,7 @@ import pytest
 from mtica.allocation.solver import Solver
 from mtica.cache import cache_dir
 from mtica.files import write_atomically
-from mtica.simulation import Mrvm, Optimum, Srvm, cached_optimum
+from mtica.simulation import Mrvm, Optimum, Rules, Srvm, cached_optimum, vcg_revenue
 from mtica.simulation.srvm import SrvmModel
 
 
@@ -51,6 +51,16 @@ def test_a_damaged_entry_is_recomputed_and_mended(solves, damage):
     assert len(solves) == 2
 
 
+def test_vcg_is_solved_once_and_again_under_other_rules(monkeypatch):
+    calls, contributions = [], SrvmModel.contributions
+    monkeypatch.setattr(SrvmModel, "contributions", lambda *a: calls.append(1) or contributions(*a))
+    simulator = Srvm(1, 1, 0, 0)
+    assert vcg_revenue(simulator(1)) == vcg_revenue(simulator(1))
+    assert len(calls) == 1
+    assert vcg_revenue(Rules(reserve=5).impose(simulator(1))) > vcg_revenue(simulator(1))
+    assert len(calls) == 2
+
+
 def test_instances_do_not_share_an_entry():
     base = Mrvm(2, 0, 0)
     simulators = base, Mrvm(0, 2, 0), replace(base, items=196), replace(base, synergy=(1,))
@@ -67,7 +77,7 @@ def test_a_users_model_is_never_served_from_the_cache():
 
     model = Srvm()(1)
     usual = cached_optimum(model, Solver()).welfare
-    assert cached_optimum(Doubled(**vars(model)), Solver()).welfare == pytest.approx(2 * usual)
+    assert cached_optimum(Doubled(**vars(Srvm()(1))), Solver()).welfare == pytest.approx(2 * usual)
     known = Optimum(np.ones((1, 1), bool), 3.0, 3.0)
     assert cached_optimum(SimpleNamespace(optimum=lambda solver: known), Solver()) is known
     assert cached_optimum(SimpleNamespace(), Solver()) is None

@@ -9,7 +9,6 @@ import pytest
 
 from mtica.allocation.solver import Solver
 from mtica.simulation import Gsvm, Lsvm, Mrvm, Srvm
-from mtica.simulation.subsets import subsets_of
 
 BESIDE_THE_CHECKOUT = Path(__file__).parents[3] / "shared" / "reference" / "sats"
 REFERENCE = Path(os.environ.get("MTICA_SATS_REFERENCE", BESIDE_THE_CHECKOUT))
@@ -18,12 +17,9 @@ SIMULATORS = {"gsvm": Gsvm(), "lsvm": Lsvm(), "srvm": Srvm(), "mrvm": Mrvm()}
 pytestmark = pytest.mark.skipif(not REFERENCE.is_dir(), reason="no published SATS output")
 
 
-def best_value(model, bidder):
-    items, limit = model.market.catalogue.items, model.market.max_lots[bidder]
-    if limit == items:
-        return model.calculate_value(bidder, np.ones(items))
-    sets = subsets_of(model.interest[bidder])
-    return max(model.calculate_values(bidder, sets[sets.sum(axis=1) == limit]))
+def best_values(model):
+    wanted = model.demand(np.zeros(model.market.catalogue.goods))
+    return model.bundle_values(wanted[:, None])[:, 0]
 
 
 @pytest.mark.parametrize("name", SIMULATORS)
@@ -31,8 +27,8 @@ def test_best_values(name):
     rows = np.genfromtxt(
         REFERENCE / f"{name}_max_values.csv", delimiter=",", names=True, dtype=None
     )
-    models = {seed: SIMULATORS[name](seed) for seed in set(rows["seed"].tolist())}
-    values = [best_value(models[row["seed"]], row["bidder"]) for row in rows]
+    best = {seed: best_values(SIMULATORS[name](seed)) for seed in set(rows["seed"].tolist())}
+    values = [best[row["seed"]][row["bidder"]] for row in rows]
     assert len(values) == 50 * SIMULATORS[name].bidders
     np.testing.assert_allclose(values, rows["max_value"], rtol=1e-9)
 

@@ -7,8 +7,8 @@ from pydantic import PositiveInt
 
 from mtica.market import Catalogue, Counts, Floats, Market
 from mtica.settings import settings
-from mtica.simulation.model import TermModel
-from mtica.simulation.terms import ladder, step
+from mtica.simulation.forms.term_model import TermModel
+from mtica.simulation.forms.terms import ladder, step
 
 _WORTH = np.array([30, 24, 6, 3, 4])
 _SIDES = [0, 1], [2, 3, 4]

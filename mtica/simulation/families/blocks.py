@@ -8,8 +8,8 @@ from pydantic import Field, PositiveInt
 
 from mtica.market import Catalogue, Counts, Floats, Ints, Market
 from mtica.settings import settings
-from mtica.simulation.model import TermModel
-from mtica.simulation.terms import ladder, step
+from mtica.simulation.forms.term_model import TermModel
+from mtica.simulation.forms.terms import ladder, step
 
 _BANDS = np.array([1.5, 1.0])
 _LONGEST_ARC = 10

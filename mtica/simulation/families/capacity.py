@@ -7,9 +7,9 @@ from pydantic import PositiveInt
 
 from mtica.market import Catalogue, Market
 from mtica.settings import settings
-from mtica.simulation.knapsack import best_fill
-from mtica.simulation.model import TermModel
-from mtica.simulation.terms import ceiling
+from mtica.simulation.forms.knapsack import best_fill
+from mtica.simulation.forms.term_model import TermModel
+from mtica.simulation.forms.terms import ceiling
 
 _KINDS = np.array([1.0, 1.8, 3.0])
 

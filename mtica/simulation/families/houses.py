@@ -6,7 +6,7 @@ from scipy import sparse
 
 from mtica.market import Catalogue, Market
 from mtica.settings import settings
-from mtica.simulation.model import TermModel
+from mtica.simulation.forms.bid_model import BidModel
 
 _FEATURES = 3
 
@@ -21,7 +21,7 @@ class Houses:
     def __post_init__(self) -> None:
         Market.check_size(self.bidders, self.houses)
 
-    def __call__(self, seed: int) -> TermModel:
+    def __call__(self, seed: int) -> BidModel:
         rng = np.random.default_rng(seed)
         features = rng.lognormal(0, 0.4, (_FEATURES, self.houses))
         tastes = rng.dirichlet([2] * _FEATURES, self.bidders)
@@ -29,4 +29,4 @@ class Houses:
         worth = wealth * (tastes @ features) * rng.lognormal(0, 0.1, (self.bidders, self.houses))
         singles = sparse.eye_array(self.houses)
         catalogue = Catalogue.of_goods([1] * self.houses)
-        return TermModel.of_bids(catalogue, [(singles, own) for own in worth])
+        return BidModel.of(catalogue, [(singles, own) for own in worth])

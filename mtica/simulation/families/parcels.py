@@ -5,7 +5,7 @@ from pydantic import PositiveInt
 
 from mtica.market import Catalogue, Counts, Market
 from mtica.settings import settings
-from mtica.simulation.model import TermModel
+from mtica.simulation.forms.bid_model import BidModel
 
 
 @settings
@@ -19,14 +19,14 @@ class Parcels:
     def __post_init__(self) -> None:
         Market.check_size(self.bidders, self.rows * self.columns)
 
-    def __call__(self, seed: int) -> TermModel:
+    def __call__(self, seed: int) -> BidModel:
         rng, parcels = np.random.default_rng(seed), self.rows * self.columns
         common, bids = rng.uniform(5, 15, parcels), []
         for _ in range(self.bidders):
             home, size = int(rng.integers(parcels)), min(int(rng.integers(2, 7)), parcels)
             plots = np.array([self._grow(home, size, rng) for _ in range(rng.integers(1, 5))])
             bids.append((plots, size**0.2 * plots @ (common * rng.lognormal(0, 0.3, parcels))))
-        return TermModel.of_bids(Catalogue.of_goods([1] * parcels), bids)
+        return BidModel.of(Catalogue.of_goods([1] * parcels), bids)
 
     def _grow(self, home: int, size: int, rng: np.random.Generator) -> Counts:
         row, column = np.divmod(np.arange(self.rows * self.columns), self.columns)

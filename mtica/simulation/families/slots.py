@@ -7,7 +7,7 @@ from pydantic import Field, PositiveInt
 
 from mtica.market import Catalogue, Market
 from mtica.settings import settings
-from mtica.simulation.model import TermModel
+from mtica.simulation.forms.bid_model import BidModel
 
 _TRAFFIC = np.array([1.4, 0.8, 1.0, 1.3])
 
@@ -23,7 +23,7 @@ class Slots:
     def __post_init__(self) -> None:
         Market.check_size(self.bidders, self.airports * len(_TRAFFIC) * self.lots)
 
-    def __call__(self, seed: int) -> TermModel:
+    def __call__(self, seed: int) -> BidModel:
         rng, periods = np.random.default_rng(seed), len(_TRAFFIC)
         airport, period = np.divmod(np.arange(self.airports * periods), periods)
         appeal, bids = rng.lognormal(0, 0.4, self.airports), []
@@ -40,4 +40,4 @@ class Slots:
         catalogue = Catalogue.of_goods(
             [self.lots] * len(airport), airport.tolist(), period.tolist()
         )
-        return TermModel.of_bids(catalogue, bids)
+        return BidModel.of(catalogue, bids)

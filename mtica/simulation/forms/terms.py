@@ -1,7 +1,7 @@
 """One form for many kinds of value: a sum of terms, each the best of some options.
 
 An option pays its worth when the bundle x meets all its needs, `measures @ x >= needs`. That
-covers steps, ladders of steps and exclusive bids. A divisible option pays in proportion to its
+covers steps and ladders of steps. A divisible option pays in proportion to its
 least-met need, which gives a ceiling: worth * min(1, a @ x / need). Terms do not use lots up.
 """
 
@@ -19,21 +19,13 @@ _CHUNK = 4_000_000
 
 
 class Term(NamedTuple):
-    """One part of a bidder's value. Make it with `menu`, `ladder`, `step` or `ceiling`."""
+    """One part of a bidder's value. Make it with `ladder`, `step` or `ceiling`."""
 
     goods: Ints  # [involved]
     measures: sparse.coo_array  # [measures, involved]
     needs: sparse.coo_array  # [options, measures]
     worth: Floats  # [options]
     divisible: bool = False
-
-
-def menu(bundles: ArrayLike | sparse.sparray, worth: ArrayLike) -> Term:
-    """The best of the non-empty packages [options, goods] that the bundle contains."""
-    needs = sparse.csc_array(bundles)
-    goods = np.flatnonzero(np.diff(needs.indptr))
-    each = sparse.eye_array(len(goods), format="coo")
-    return Term(goods, each, needs[:, goods].tocoo(), np.asarray(worth, float))
 
 
 def ladder(goods: ArrayLike, lots: ArrayLike, worth: ArrayLike) -> Term:

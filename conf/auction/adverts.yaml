@@ -1,0 +1,3 @@
+_target_: mtica.simulation.Adverts
+bidders: 12
+spots: 32

@@ -1,0 +1,3 @@
+_target_: mtica.simulation.Charters
+bidders: 20
+ports: 7

@@ -1,0 +1,3 @@
+_target_: mtica.simulation.Compute
+bidders: 18
+zones: 5

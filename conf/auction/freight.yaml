@@ -1,0 +1,3 @@
+_target_: mtica.simulation.Freight
+bidders: 14
+cities: 10

@@ -1,0 +1,3 @@
+_target_: mtica.simulation.Timber
+bidders: 14
+stands: 18
