@@ -3,6 +3,7 @@ defaults:
   # Before the auction, so that an auction can choose the mechanism of its own family.
   - mechanism: mtica
   - auction: mrvm_10
+  - bidders: truthful
   - experiment: null
   - override hydra/launcher: joblib
   - override hydra/hydra_logging: none

@@ -67,7 +67,7 @@ class Config:
         noise: Relative standard deviation of the bidders' answers.
         measure_rounds: Whether to find efficiency and MAPE after every round.
         time_limit: Seconds after which one solve is ended.
-        bidders: A `_target_` tree for the bidders' strategy; None for truthful ones.
+        bidders: A `_target_` tree for the bidders' `Strategy`.
         payment_rule: A rule's name, or a `_target_` tree for one.
         vcg_revenue: Whether to find the revenue of VCG under full information.
     """
@@ -86,7 +86,9 @@ class Config:
     measure_rounds: bool
     time_limit: PositiveFloat
     wandb: Wandb
-    bidders: Tree | None = None
+    bidders: Tree = field(
+        default_factory=lambda: {"_target_": "mtica.simulation.Strategy", "who": []}
+    )
     payment_rule: str | Tree = "vcg"
     vcg_revenue: bool = False
     audit: AuditEffort = field(default_factory=AuditEffort)

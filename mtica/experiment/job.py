@@ -87,6 +87,7 @@ def _spectrum(plan: Plan, log: _Log) -> SpectrumResult:
         solver=Solver(name=config.solver, time_limit=config.time_limit),
         payments=config.payments,
         payment_rule=parts.build_payment_rule(config),
+        strategy=parts.build_strategy(config),
         noise=config.noise,
         measure_rounds=config.measure_rounds,
         log=log,

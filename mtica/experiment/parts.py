@@ -33,6 +33,7 @@ def check(config: Config) -> Family:
     _rehearse("mechanism", config.mechanism)
     if family == "spectrum":
         build_budget(config)
+        _rehearse("bidders", config.bidders)
         build_payment_rule(config)
     return family
 
@@ -54,6 +55,12 @@ def build_mechanism(config: Config, family: Family) -> Any:
 def build_budget(config: Config) -> Any:
     """A `QueryBudget`."""
     return _build("queries", {"_target_": "mtica.auction.QueryBudget", **asdict(config.queries)})
+
+
+def build_strategy(config: Config) -> Any:
+    """A `Strategy`."""
+    _target("bidders", config.bidders)
+    return _build("bidders", config.bidders)
 
 
 def build_payment_rule(config: Config) -> Any:

@@ -28,7 +28,8 @@ def headline(result: Result) -> str:
 
 def describe(record: Record) -> str:
     names, config, result = record.header.names, record.header.config, record.result
-    lines = [f"{names.mechanism} on {names.auction}, seed {config.seed}", ""]
+    bidders = "" if names.bidders == "truthful" else f", bidders={names.bidders}"
+    lines = [f"{names.mechanism} on {names.auction}{bidders}, seed {config.seed}", ""]
     if isinstance(result, SpectrumResult):
         lines += [*_winners(result), ""]
         figures = _figures(result, config)
@@ -95,7 +96,8 @@ def _figures(result: SpectrumResult, config: Config) -> dict[str, str]:
     figures["Revenue"] = _revenue(result, config)
     if result.liars and result.utilities:
         liars = sum(result.utilities[liar] for liar in result.liars)
-        figures["Lying"] = f"bidder {_ranges(result.liars)}, for a true utility of {amount(liars)}"
+        who = f"bidder{'s' * (len(result.liars) > 1)} {_ranges(result.liars)}"
+        figures["Strategy"] = f"followed by {who}, for a true utility of {amount(liars)}"
     figures["MAPE"] = _mape(result, config)
     if result.coverage is not None:
         figures["Intervals"] = f"the 90% ones hold {result.coverage:.0%} of true values"

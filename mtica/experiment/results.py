@@ -99,7 +99,8 @@ class SpectrumResult(Fields):
         vcg_revenue: What VCG would collect under full information.
         tied: Whether a draw chose among allocations of equal reported welfare.
         true_values: What each bidder's items are worth to it.
-        liars: The bidders whose strategy was a lie.
+        liars: The bidders that followed a strategy in place of the plain truth.
+        reserves: Of the lots sold. They are part of `revenue`, and taken off every welfare.
         coverage: The share of true values inside the final estimate's 90% intervals.
         fits: What the measured fits had to say of themselves, summed over the rounds.
     """
@@ -125,6 +126,7 @@ class SpectrumResult(Fields):
     tied: bool | None = None
     true_values: list[float] | None = pydantic.Field(None, repr=False)
     liars: list[int] = pydantic.Field([], repr=False)
+    reserves: float = 0.0
     coverage: float | None = None
     fits: dict[str, int] | None = None
 

@@ -22,7 +22,15 @@ from mtica.experiment.results import (
     ValueReport,
 )
 from mtica.market import Counts, Mask
-from mtica.simulation import Optimum, ValueModel, cached_optimum, simulate
+from mtica.simulation import (
+    Bidders,
+    Optimum,
+    Strategy,
+    ValueModel,
+    cached_optimum,
+    simulate,
+    true_welfare,
+)
 from mtica.simulation.loop import true_values
 
 
@@ -35,12 +43,15 @@ def run(
     solver: Solver = Solver(),
     payments: bool = True,
     payment_rule: str | PaymentRule = "vcg",
+    strategy: Strategy | None = None,
     noise: float = 0.0,
     measure_rounds: bool = True,
     log: Callable[[Tree], None] = lambda metrics: None,
     progress: bool = False,
 ) -> SpectrumResult:
-    """Runs one auction. The keywords are the config's; `log` is given each round's measurements.
+    """Runs one auction. `log` is given each round's measurements.
+
+    The other keywords are the config's keys, with `strategy` for `bidders`.
 
     Raises:
         Stopped: If a solve fails after bidders have answered. It holds their answers.
@@ -48,6 +59,7 @@ def run(
     started = time.perf_counter()
     rule = clearing.payment_rule(payment_rule)
     state = start(mechanism, model.market, queries, seed=seed, solver=solver)
+    liars = Bidders.of(model, state, strategy).chosen
     rounds: list[Round] = []
     with tqdm(
         desc="True optimum", total=queries.max, unit="query", disable=not progress, leave=False
@@ -55,7 +67,9 @@ def run(
         optimum = cached_optimum(model, solver)
         bar.set_description("Querying")
         try:
-            for played in simulate(state, model, noise=noise, measure=measure_rounds):
+            for played in simulate(
+                state, model, noise=noise, measure=measure_rounds, strategy=strategy
+            ):
                 state = played.state
                 rounds.append(_measured(played, len(rounds), optimum))
                 log(rounds[-1].numbers())
@@ -66,16 +80,20 @@ def run(
             raise Stopped(str(error), _answers(state, allocation=None)) from error
 
     values = true_values(model, state, outcome.allocation[:, None])[:, 0]
+    welfare = true_welfare(model, state, outcome.allocation)
     answers = _answers(state, outcome.allocation)
     return SpectrumResult(
-        efficiency=_efficiency(values.sum(), optimum),
-        welfare=values.sum(),
+        efficiency=_efficiency(welfare, optimum),
+        welfare=welfare,
         optimal_welfare=optimum.welfare if optimum else None,
         optimum_bound=optimum.bound if optimum else None,
         optimum_gap=optimum.gap if optimum else None,
         certified_efficiency=certified_efficiency(state, outcome),
         mape=rounds[-1].mape,
         mape_left_out=rounds[-1].mape_left_out,
+        coverage=rounds[-1].coverage,
+        liars=_numbers(liars),
+        reserves=outcome.allocation.sum(axis=0) @ state.market.reserve,
         items=state.market.catalogue.items,
         allocation=[_numbers(won) for won in state.market.catalogue.deal(outcome.allocation)],
         tied=bool(outcome.tied),
@@ -98,6 +116,7 @@ def _measured(played: simulation.Round, number: int, optimum: Optimum | None) ->
         efficiency=_efficiency(played.welfare, optimum),
         mape=played.mape,
         mape_left_out=played.mape_left_out,
+        coverage=played.coverage,
         seconds=played.seconds,
     )
 

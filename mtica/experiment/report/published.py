@@ -15,7 +15,7 @@ _CONDITIONS = {
     "queries.round": 1,
     "queries.max": 10,
     "noise": 0,
-    "bidders": None,
+    "bidders.who": [],
 }
 # For each size and mechanism: mean, standard deviation, and whether p < 0.05 against mlca.
 TABLE: dict[tuple[int, ...], tuple[tuple[float, float, bool], ...]] = {
@@ -59,6 +59,6 @@ def efficiencies(setting: Tree) -> dict[str, Published]:
         "auction._target_",
         "auction.backend",
     }
-    if size not in TABLE or changed or not _CONDITIONS.items() <= setting.items():
+    if size not in TABLE or changed or any(setting[k] != v for k, v in _CONDITIONS.items()):
         return {}
     return {name: Published(*cell) for name, cell in zip(MECHANISMS, TABLE[size], strict=True)}

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 from mtica.experiment.report.statistics import Interval, Sample, share
 from mtica.experiment.report.study import Study
@@ -38,8 +37,16 @@ class Ratio:
         return {setting: row for setting, row in rows.items() if row}
 
 
-def _revenue_over(whole: str, study: Study, setting: str, mechanism: str) -> Interval | None:
-    return share(*(study.values(setting, mechanism, field) for field in ("revenue", whole)))
+def _revenue_of_vcg(study: Study, setting: str, mechanism: str) -> Interval | None:
+    return share(*(study.values(setting, mechanism, name) for name in ("revenue", "vcg_revenue")))
+
+
+def _revenue_of_optimum(study: Study, setting: str, mechanism: str) -> Interval | None:
+    revenues, reserves, optima = (
+        study.values(setting, mechanism, name)
+        for name in ("revenue", "reserves", "optimal_welfare")
+    )
+    return share({seed: revenues[seed] - reserves[seed] for seed in revenues}, optima)
 
 
 def _gain_from_lying(study: Study, setting: str, mechanism: str) -> Interval | None:
@@ -66,16 +73,16 @@ RATIOS = (
         caption="Revenue over that of VCG under full information, both summed over the seeds.",
         form="{:.1%}",
         reference=1,
-        estimate=partial(_revenue_over, "vcg_revenue"),
+        estimate=_revenue_of_vcg,
     ),
     Ratio(
         name="revenue_of_optimum",
         figure="revenue",
         title="Revenue as a share of the optimum",
-        caption="Revenue over the optimal welfare, both summed over the seeds.",
+        caption="Revenue over the optimal welfare, both net of reserves and summed over the seeds.",
         form="{:.1%}",
         reference=0,
-        estimate=partial(_revenue_over, "optimal_welfare"),
+        estimate=_revenue_of_optimum,
     ),
     Ratio(
         name="gain_from_lying",

@@ -43,6 +43,10 @@ class Run:
         return self.header.names.mechanism
 
     @property
+    def truthful(self) -> bool:
+        return self.header.config.bidders.get("who") == []
+
+    @property
     def seed(self) -> int:
         return self.header.config.seed
 

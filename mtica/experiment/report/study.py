@@ -72,7 +72,7 @@ class Study:
         twins = (
             label
             for label, run in self.settings.items()
-            if run.header.names.bidders == "truthful" and rest(run) == rest(self.settings[setting])
+            if run.truthful and rest(run) == rest(self.settings[setting])
         )
         return next((label for label in twins if label != setting), None)
 
@@ -127,7 +127,11 @@ def _is_part(name: str) -> bool:
 
 def _row_name(run: Run) -> str:
     bidders = run.header.names.bidders
-    return run.auction if bidders == "truthful" else f"{run.auction}, bidders={bidders}"
+    return (
+        run.auction
+        if bidders == "truthful" or run.header.family == "revenue"
+        else f"{run.auction}, bidders={bidders}"
+    )
 
 
 def _labels(
@@ -159,8 +163,13 @@ def _label(name: str, tree: Tree, shown: list[str]) -> str:
 def _setting_order(run: Run) -> tuple[Any, ...]:
     """As in the paper: MRVM by items and then by name. Anything else follows."""
     size = published.mrvm_size(run.setting)
-    lying = run.header.names.bidders != "truthful"
-    return size is None, size[0] if size else 0, run.auction, lying, _sortable(run.setting)
+    return (
+        size is None,
+        size[0] if size else 0,
+        run.auction,
+        not run.truthful,
+        _sortable(run.setting),
+    )
 
 
 def _mechanism_order(run: Run) -> tuple[Any, ...]:
