@@ -21,6 +21,13 @@ solver: cbc
 payments: true
 # vcg, core, bid, or your own as module.function or a _target_.
 payment_rule: vcg
+# Whether to find what VCG would collect under full information, which takes a solve per winner.
+vcg_revenue: false
+# On top of the auction's own rules.
+rules:
+  reserve: 0
+  minimum: 1
+  caps: []
 noise: 0.0
 measure_rounds: true
 # Seconds after which one solve is ended and the run fails.

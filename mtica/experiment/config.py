@@ -69,6 +69,7 @@ class Config:
         time_limit: Seconds after which one solve is ended.
         bidders: A `_target_` tree for the bidders' `Strategy`.
         payment_rule: A rule's name, or a `_target_` tree for one.
+        rules: The arguments of `mtica.simulation.Rules`, which bind on top of the model's own.
         vcg_revenue: Whether to find the revenue of VCG under full information.
     """
 
@@ -90,5 +91,6 @@ class Config:
         default_factory=lambda: {"_target_": "mtica.simulation.Strategy", "who": []}
     )
     payment_rule: str | Tree = "vcg"
+    rules: Tree = field(default_factory=lambda: {"reserve": 0, "minimum": 1, "caps": []})
     vcg_revenue: bool = False
     audit: AuditEffort = field(default_factory=AuditEffort)

@@ -80,7 +80,7 @@ def _spectrum(plan: Plan, log: _Log) -> SpectrumResult:
 
     config = plan.config
     return spectrum.run(
-        parts.build_auction(config)(config.seed),
+        parts.build_rules(config).impose(parts.build_auction(config)(config.seed)),
         parts.build_mechanism(config, "spectrum"),
         parts.build_budget(config),
         seed=config.seed,
@@ -88,6 +88,7 @@ def _spectrum(plan: Plan, log: _Log) -> SpectrumResult:
         payments=config.payments,
         payment_rule=parts.build_payment_rule(config),
         strategy=parts.build_strategy(config),
+        vcg_revenue=config.vcg_revenue,
         noise=config.noise,
         measure_rounds=config.measure_rounds,
         log=log,

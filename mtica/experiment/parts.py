@@ -33,6 +33,7 @@ def check(config: Config) -> Family:
     _rehearse("mechanism", config.mechanism)
     if family == "spectrum":
         build_budget(config)
+        build_rules(config)
         _rehearse("bidders", config.bidders)
         build_payment_rule(config)
     return family
@@ -55,6 +56,11 @@ def build_mechanism(config: Config, family: Family) -> Any:
 def build_budget(config: Config) -> Any:
     """A `QueryBudget`."""
     return _build("queries", {"_target_": "mtica.auction.QueryBudget", **asdict(config.queries)})
+
+
+def build_rules(config: Config) -> Any:
+    """A `mtica.simulation.Rules`."""
+    return _build("rules", {"_target_": "mtica.simulation.Rules", **config.rules})
 
 
 def build_strategy(config: Config) -> Any:

@@ -130,6 +130,8 @@ def _revenue(result: SpectrumResult, config: Config) -> str:
         text += (
             f", {result.revenue / result.vcg_revenue:.1%} of true VCG {amount(result.vcg_revenue)}"
         )
+    elif config.vcg_revenue:
+        text += f"; true VCG is {'not known for this model' if result.vcg_revenue is None else 0}"
     return text
 
 

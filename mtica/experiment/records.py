@@ -125,7 +125,7 @@ def _damaged(path: Path, error: Exception) -> DamagedError:
 
 def _from_version_1(record: Tree) -> Tree:
     """It kept no digests, and versions only in results. It asked no demands."""
-    nothing = [[] for _ in record.get("reports", [])]
+    nothing: list[list[Tree]] = [[] for _ in record.get("reports", [])]
     demands = {"demands": nothing} if nothing else {}
     return {"versions": {}, "code": None, "files": {}} | demands | record
 

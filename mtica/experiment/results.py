@@ -13,11 +13,13 @@ Family = Literal["spectrum", "revenue"]
 PROVED_GAP = 1e-4
 
 
-class Fields(pydantic.BaseModel, frozen=True, strict=True, allow_inf_nan=False):
+class Fields(pydantic.BaseModel):
     """Checked fields. `fields["name"]` and `dict(fields)` give plain data, as the file holds it.
 
     A field that is added later needs a default, which older files then take.
     """
+
+    model_config = pydantic.ConfigDict(frozen=True, strict=True, allow_inf_nan=False)
 
     def keys(self) -> KeysView[str]:
         return (type(self).model_fields | (self.model_extra or {})).keys()

@@ -31,7 +31,7 @@ from mtica.simulation import (
     simulate,
     true_welfare,
 )
-from mtica.simulation.loop import true_values
+from mtica.simulation.bidders import true_values
 
 
 def run(
@@ -44,6 +44,7 @@ def run(
     payments: bool = True,
     payment_rule: str | PaymentRule = "vcg",
     strategy: Strategy | None = None,
+    vcg_revenue: bool = False,
     noise: float = 0.0,
     measure_rounds: bool = True,
     log: Callable[[Tree], None] = lambda metrics: None,
@@ -65,6 +66,8 @@ def run(
         desc="True optimum", total=queries.max, unit="query", disable=not progress, leave=False
     ) as bar:
         optimum = cached_optimum(model, solver)
+        bar.set_description("True VCG")
+        true_vcg = simulation.vcg_revenue(model, solver) if vcg_revenue else None
         bar.set_description("Querying")
         try:
             for played in simulate(
@@ -101,6 +104,7 @@ def run(
         true_values=values.tolist(),
         payments=None if outcome.payments is None else outcome.payments.tolist(),
         revenue=None if outcome.payments is None else outcome.payments.sum(),
+        vcg_revenue=true_vcg,
         reports=answers.reports,
         demands=answers.demands,
         rounds=rounds,

@@ -19,7 +19,7 @@ import numpy as np
 
 from mtica.auction import RandomPartitions
 from mtica.errors import SolverError
-from mtica.market import Catalogue, Market
+from mtica.market import Catalogue, DemandQuery, Market
 from mtica.simulation import Optimum
 
 
@@ -31,6 +31,14 @@ class Additive:
 
     def values(self, indicators):
         return np.einsum("bki,bi->bk", indicators, self.weights)
+
+    def demand(self, prices):
+        first_lots = self.weights[:, [0, 4, 7]]
+        return (first_lots > prices) * self.market.catalogue.supply
+
+    def contributions(self, optimum, solver):
+        second = np.sort(self.weights, axis=0)[-2]
+        return ((self.weights - second) * optimum.allocation).sum(axis=1)
 
     def optimum(self, solver):
         best = self.weights.max(axis=0)
@@ -60,6 +68,15 @@ class StuckRule:
         return RandomPartitions()(economy, estimate, rng)
 
 
+class RisingPrices:
+    asks_demands = True
+
+    def __call__(self, economy, estimate, rng):
+        if economy.may_ask_demand:
+            return DemandQuery(np.full((3, 3), 0.3 * economy.round), with_value=True)
+        return RandomPartitions()(economy, estimate, rng)
+
+
 def share_of_bid(award, share=0.5):
     return [share * value for value in award.values]
 
@@ -68,6 +85,7 @@ def slow_rule():
     Path("work-started").touch()
     return RandomPartitions()
 """
+SIMPLE_BIDS = "_target_: mtica.auction.Mechanism\nrule: {_target_: toy_parts.RisingPrices}\n"
 # Quick settings for a user's tiny auction. A later setting replaces an earlier one.
 TOY = ("auction=toy", "mechanism=random_partitions", "queries.max=3", "wandb.mode=disabled")
 
@@ -78,6 +96,8 @@ def workplace(tmp_path, monkeypatch):
     (tmp_path / "toy_parts.py").write_text(TOY_MODULE)
     (tmp_path / "conf/auction").mkdir(parents=True)
     (tmp_path / "conf/auction/toy.yaml").write_text("_target_: toy_parts.Toy\nslack: 0.0\n")
+    (tmp_path / "conf/mechanism").mkdir()
+    (tmp_path / "conf/mechanism/simple_bids.yaml").write_text(SIMPLE_BIDS)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [*sys.path])
     # XLA reads its flags once, so the command's would outlast the test.

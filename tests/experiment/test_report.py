@@ -112,7 +112,7 @@ def test_revenue_is_a_share_of_true_vcg_and_of_the_optimum(tmp_path):
 
 
 def test_the_gain_from_lying_is_paired_with_the_truthful_run_of_the_same_seed(tmp_path):
-    lie = {"bidders": "bluff", "config": {"bidders": {"_target_": "Bluff"}}}
+    lie = {"bidders": "bluff", "config": {"bidders": {"_target_": "Bluff", "who": 0}}}
     for seed, utility in enumerate([10, 30, 500]):
         values = {"true_values": [utility + 5, 7], "payments": [5, 1]}
         write_run(tmp_path / f"t{seed}", "mtica", seed, 0.9, **values)

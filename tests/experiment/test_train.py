@@ -2,6 +2,7 @@ import json
 import socket
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import filelock
@@ -9,7 +10,7 @@ import hydra
 import numpy as np
 import pytest
 
-from mtica.experiment import cli, parts
+from mtica.experiment import cli, parts, records
 from mtica.experiment.plan import parse
 from mtica.experiment.report import published
 
@@ -78,6 +79,52 @@ def test_the_payment_rule_is_a_setting(train, results, rule, share):
     result = results()["a"]
     assert result["payments"] == pytest.approx([share * v for v in result["reported_values"]])
     assert ("payment_rule" in result["files"]) == (rule != "bid")
+
+
+def test_bids_are_recorded_with_their_cost_their_certificate_and_true_vcg(train, results):
+    done = train("output_dir=a", "mechanism=simple_bids", "queries.max=6", "vcg_revenue=true")
+    assert done.status == 0, done.err
+    result = results()["a"]
+    weights = np.random.default_rng(1).random((3, 3)).repeat([4, 3, 2], axis=1)
+    for own, demands in zip(weights, result["demands"], strict=True):
+        assert demands
+        for demand in demands:
+            prices = np.repeat(demand["prices"], [4, 3, 2])
+            assert demand["items"] == np.flatnonzero(own > prices).tolist()
+    spent = [played["queries"] for played in result["rounds"]]
+    assert (spent[0], spent[-1]) == (2, 6)
+    assert 0 < result["certified_efficiency"] <= result["efficiency"] + 1e-9
+    assert result["vcg_revenue"] == pytest.approx(np.sort(weights, axis=0)[-2].sum())
+    assert "by the answers alone" in done.out
+    assert "of true VCG" in done.out
+
+
+def test_a_lie_is_recorded_with_who_told_it_and_the_true_values(train, results):
+    train("output_dir=a")
+    done = train("output_dir=b", "bidders=scale", "bidders.who=1", "bidders.factor=10")
+    truthful, lying = results().values()
+    assert (truthful["liars"], lying["liars"]) == ([], [1])
+    assert lying["reported_values"] == pytest.approx(np.array(lying["true_values"]) * [1, 10, 1])
+    assert lying["true_values"][1] > 0
+    assert "followed by bidder 1" in done.out
+
+
+def test_rules_bind_and_welfare_is_net_of_reserves(train, results):
+    done = train("output_dir=a", "auction=bands", "rules.reserve=0.5", "rules.caps=[{most:9}]")
+    assert done.status == 0, done.err
+    result = results()["a"]
+    won = [len(items) for items in result["allocation"]]
+    assert 0 < max(won) <= 9
+    assert result["revenue"] >= result["reserves"] == 0.5 * sum(won)
+    assert result["welfare"] == pytest.approx(sum(result["true_values"]) - result["reserves"])
+
+
+def test_a_key_that_old_runs_lack_defaults_to_what_new_runs_get():
+    with hydra.initialize_config_dir(str(cli.CONF), version_base="1.3"):
+        config = parse(hydra.compose("config"))
+    old = records.load(Path(__file__).with_name("version_1") / "spectrum").header.config
+    given = {name: getattr(config, name) for name in ("auction", "mechanism", "queries", "wandb")}
+    assert replace(old, output_dir=None, **given) == config
 
 
 def test_a_finished_result_is_shown_again_and_never_overwritten(train):
@@ -153,6 +200,8 @@ def test_a_failed_solve_saves_the_reports_and_no_result(train, results):
         ("output_dir=Zürich,Bern", "to sweep \"output_dir='Zürich','Bern'\""),
         ("queries.max=501", "queries: max=501"),
         ("payment_rule=second", "choose from vcg, core, bid"),
+        ("rules.reserve=-1", "rules: reserve"),
+        ("bidders=scale bidders.factor=much", "bidders: factor='much'"),
         ("seed=${nope}", "'nope' not found"),
         ("solver=gurobi", "'cbc' or 'highs'"),
         ("mechanism=mlca mechanism.learner.steps=0", "mechanism.learner: steps=0"),

@@ -11,11 +11,8 @@ SOURCE = (
 MECHANISMS = ("mlca", "mt_mlca_f", "mt_mlca_r")
 SIZE = ("auction.items", "auction.local", "auction.regional", "auction.national")
 _CONDITIONS = {
-    "queries.init": 1,
-    "queries.round": 1,
-    "queries.max": 10,
-    "noise": 0,
-    "bidders.who": [],
+    **{"queries.init": 1, "queries.round": 1, "queries.max": 10, "noise": 0, "bidders.who": []},
+    **{"rules.reserve": 0, "rules.minimum": 1, "rules.caps": []},
 }
 # For each size and mechanism: mean, standard deviation, and whether p < 0.05 against mlca.
 TABLE: dict[tuple[int, ...], tuple[tuple[float, float, bool], ...]] = {
@@ -59,6 +56,6 @@ def efficiencies(setting: Tree) -> dict[str, Published]:
         "auction._target_",
         "auction.backend",
     }
-    if size not in TABLE or changed or any(setting[k] != v for k, v in _CONDITIONS.items()):
+    if size not in TABLE or changed or any(setting.get(k) != v for k, v in _CONDITIONS.items()):
         return {}
     return {name: Published(*cell) for name, cell in zip(MECHANISMS, TABLE[size], strict=True)}

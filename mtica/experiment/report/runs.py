@@ -57,7 +57,8 @@ def read_runs(root: Path) -> tuple[list[Run], list[str]]:
     folders = sorted({path.parent for name in names for path in root.rglob(name)})
     if not folders:
         raise InputError(f"there are no runs in {root}")
-    runs, problems = [], {}
+    runs: list[Run] = []
+    problems: dict[str, str] = {}
     for folder in folders:
         name = folder.relative_to(root).as_posix()
         for file in (records.RESULT, records.PLAN):
@@ -85,7 +86,7 @@ def read_runs(root: Path) -> tuple[list[Run], list[str]]:
 def _read_run(path: Path, folder: str) -> Run:
     if path.name == records.RESULT:
         record = records.load(path)
-        emptied = {name: [] for name in _BULKY if name in record.result}
+        emptied: Tree = {name: [] for name in _BULKY if name in record.result}
         header, result = record.header, record.result.model_copy(update=emptied)
     else:
         header, result = records.read(path)[0], None
