@@ -1,3 +1,6 @@
+defaults:
+  - override /mechanism@_global_.mechanism: mtica_bids
+
 _target_: mtica.simulation.Compute
 bidders: 18
 zones: 5
