@@ -11,6 +11,7 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.experimental.callback import Callback
+from hydra.plugins.sweeper import Sweeper
 from omegaconf import DictConfig, OmegaConf
 
 from mtica.errors import InputError, MticaError
@@ -35,6 +36,8 @@ class PlanSweep(Callback):
             if is_user_error(error):
                 fail(error)
             sys.exit(traceback.format_exc().rstrip())
+        # Hydra's own check would compose every job once more, which takes a minute for a thousand.
+        Sweeper.validate_batch_is_legal = lambda *_: None  # type: ignore[method-assign, assignment]
         if all(plan.header.family == "spectrum" for plan in plans.values()):
             environment.compile_quickly(records.versions()["jaxlib"])
         done = len(plans) - len(waiting)

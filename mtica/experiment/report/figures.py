@@ -24,7 +24,7 @@ from mtica.experiment.report.study import Study
 # These keep their colours from one report to the next.
 MECHANISMS = (
     *("random_queries", "random_partitions", "mlca", "mt_mlca_f", "mt_mlca_r", "mtica"),
-    *("mtica_prior", "regretnet_paper", "mtica_bids", "regretnet", "truthful"),
+    *("mtica_prior", "regretnet_paper", "regretnet", "mtica_bids", "truthful"),
 )
 # Okabe and Ito's colours, which colour-blind readers can tell apart, with greys for the baselines.
 _COLOURS = (
