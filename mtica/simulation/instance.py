@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from mtica.allocation.solver import Solver
-from mtica.errors import InputError
+from mtica.errors import InputError, SolverError
 from mtica.market import Counts, Floats, Ints, Market, Mask
 from mtica.simulation.base import Optimum
 
@@ -87,7 +87,7 @@ class Instance(ABC):
 
     def under(self, market: Market) -> Self:
         """The same values in a market with the same catalogue and bidders, but other rules."""
-        return replace(self, market=market)  # type: ignore[type-var]
+        return replace(self, market=market)
 
     @cached_property
     def identity(self) -> str:
@@ -101,16 +101,20 @@ class Instance(ABC):
         solved, market = self._solve(present, solver), self.market
         if solved is None:
             return None
-        allocation = solved.allocation
-        assert market.is_feasible(allocation)
+        if not market.is_feasible(solved.allocation):
+            raise SolverError("the efficient allocation found breaks the market's rules")
+        items, welfare = market.catalogue.deal(solved.allocation), self._welfare(solved.allocation)
+        return Optimum(items, welfare, max(welfare, solved.bound))
+
+    def _welfare(self, allocation: Ints) -> float:
         values = self.bundle_values(allocation[:, None])
-        welfare = float(values.sum() - allocation.sum(axis=0) @ market.reserve)
-        return Optimum(market.catalogue.deal(allocation), welfare, max(welfare, solved.bound))
+        return float(values.sum() - allocation.sum(axis=0) @ self.market.reserve)
 
     def _winners(self, optimum: Optimum) -> Ints:
         return np.flatnonzero(self.values(optimum.allocation[:, None]))
 
-    def _bid(self, prices: Floats) -> tuple[Counts, Floats]:
+    def bid(self, prices: Floats) -> tuple[Counts, Floats]:
+        """The demands and their values, [bidders]."""
         bundles = self.demand(prices)
         return bundles, self.bundle_values(bundles[:, None])[:, 0]
 

@@ -75,7 +75,7 @@ class LsvmModel(ListedSatsModel):
 
     def _table(self, bidder: int) -> tuple[Ints, Floats]:
         base, wanted = self.base[bidder], np.flatnonzero(self.base[bidder])
-        left = subset_sums(2.0**wanted).astype(int)
+        left = subset_sums(np.exp2(wanted)).astype(int)
         sums, table = subset_sums(base[::-1]).ravel(), np.zeros(left.shape)
         while left.any():
             part = _first_components()[left]

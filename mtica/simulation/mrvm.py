@@ -170,7 +170,7 @@ class MrvmModel(SatsModel):
         problem = replace(problem, table=table, factor=factor)
         found, _, bound = tables.solve(problem, solver, gap=_GAP, **limits)
         allocation[present] = found[: present.sum()]
-        return Solved(allocation, bound - market.reserve @ market.catalogue.supply)
+        return Solved(allocation, bound - float(market.reserve @ market.catalogue.supply))
 
     def _demand(self, prices: Floats) -> Ints:
         """At each level of discount the regions are independent, but for how many may be missed."""

@@ -72,4 +72,4 @@ def _best(worth: Floats, link: Floats, block: Ints, lots: int, prices: Floats) -
     for region in reversed(range(link.shape[1])):
         chosen[:, region] = option[everyone, region, state]
         state = came_from[region][everyone, last, state]
-    return counts.T[chosen].reshape(prices.shape)
+    return counts.T[chosen].reshape(prices.shape).astype(np.int32)

@@ -38,7 +38,7 @@ class Freight:
             lanes = np.argsort(away[origin] + away[end], kind="stable")[:_NEARBY]
             margin = rate[lanes] * rng.lognormal(0, 0.15) * rng.lognormal(0, 0.2, len(lanes))
             touched = flow[lanes][:, flow[lanes].any(axis=0)]
-            bidders.append((lanes, partial(_earnings, margin, touched, rng.integers(3, 9))))
+            bidders.append((lanes, partial(_earnings, margin, touched, int(rng.integers(3, 9)))))
         return TableModel.of(Catalogue.of_goods([1] * len(origin)), bidders)
 
 

@@ -28,7 +28,7 @@ class Slots:
         airport, period = np.divmod(np.arange(self.airports * periods), periods)
         appeal, bids = rng.lognormal(0, 0.4, self.airports), []
         for _ in range(self.bidders):
-            flights = min(rng.integers(2, 5), self.airports - 1)
+            flights = min(int(rng.integers(2, 5)), self.airports - 1)
             hub, *there = rng.choice(self.airports, flights + 1, replace=False)
             leaves = rng.choice(periods, flights, replace=False)
             takes_off = (airport == hub) & (period == leaves[:, None])

@@ -46,7 +46,7 @@ class Relaxation:
         self._highs = highspy.Highs()
         self._highs.setOptionValue("output_flag", False)
         self._highs.setOptionValue("presolve", "off")
-        most = np.append(market.catalogue.supply, np.ones(market.bidders))
+        most = np.r_[market.catalogue.supply, np.ones(market.bidders)]
         self._highs.addRows(len(most), np.full(len(most), -np.inf), most, 0, [], [], [])
         self._unit = 0.0
 

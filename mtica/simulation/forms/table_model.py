@@ -152,8 +152,8 @@ class TableModel(Instance):
 
     @cached_property
     def _relaxation(self) -> Relaxation:
-        return Relaxation(self.market, self._bid)
+        return Relaxation(self.market, self.bid)
 
 
 def _counts(shape: Ints) -> Ints:
-    return np.indices(shape).reshape(len(shape), -1).T
+    return np.indices(shape.tolist()).reshape(len(shape), -1).T

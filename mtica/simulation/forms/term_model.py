@@ -20,7 +20,7 @@ _MAX_NODES = 500
 _MAX_BRANCHED = 60
 _BOUND_TOLERANCE = 2e-4
 _SHOCK, _PROBES = 0.07, 16
-_PROVED = 1e-6
+_CLOSE, _PROVED = 5e-3, 1e-6
 # The widest gap between the optimum and the LP at which the LP stands in for it in VCG.
 _LP_GAP = 0.01
 
@@ -88,13 +88,15 @@ class TermModel(Instance):
         program = self._program(present)
         stalls = self.terms.divisible.any() and np.sum(program.milp.integer) > _MAX_BRANCHED
         if stalls and self.shortcut is not None and self._is_open:
-            return self._solve_by_prices(present, solver)
+            solved = self._solve_by_prices(present, solver)
+            if self._welfare(solved.allocation) >= (1 - _CLOSE) * solved.bound:
+                return solved
         found = _highs(solver).maximise(program.milp, max_nodes=1 if stalls else _MAX_NODES)
         return Solved(program.allocation(found.x), found.bound)
 
     def _solve_by_prices(self, present: Mask, solver: Solver) -> Solved:
         """Takes the bound from prices, and deals out only what is demanded near them."""
-        bound = Relaxation(self.market, self._bid, _BOUND_TOLERANCE).solve(present)
+        bound = Relaxation(self.market, self.bid, _BOUND_TOLERANCE).solve(present)
         shocks = np.random.default_rng(0).lognormal(0, _SHOCK, (_PROBES, *self.market.caps.shape))
         prices = bound.prices + self.market.reserve
         wanted = np.any([self.demand(prices * shock) for shock in shocks], axis=0)

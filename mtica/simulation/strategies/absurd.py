@@ -24,7 +24,7 @@ class Absurd(Strategy):
         market = turn.state.market
         bundles = np.zeros((market.bidders, 1, market.catalogue.goods), np.int32)
         lots = np.diag(market.minimum)
-        for bidder in np.flatnonzero(turn.chosen):
+        for bidder in np.flatnonzero(turn.chosen).tolist():
             asked = turn.state.asked.bundles[bidder]
             known = (asked[np.count_nonzero(asked, axis=1) == 1] == market.minimum).any(axis=0)
             free = np.flatnonzero(market.permits(lots, bidder) & ~known)

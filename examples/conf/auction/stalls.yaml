@@ -1,0 +1,2 @@
+_target_: my_family.Stalls
+bidders: 8

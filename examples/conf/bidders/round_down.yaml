@@ -1,0 +1,3 @@
+_target_: my_strategy.RoundDown
+who: all
+step: 10
