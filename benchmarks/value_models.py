@@ -63,7 +63,10 @@ def time_default() -> None:
 def time_large() -> None:
     header("Auction", "Ten times the", "Demand, ms", "Optimum, s", "Gap", "VCG, s")
     for name, (simulator, items) in FAMILIES.items():
-        for what, change in {"bidders": {"bidders": 10 * simulator.bidders}, "items": items}.items():
+        for what, change in {
+            "bidders": {"bidders": 10 * simulator.bidders},
+            "items": items,
+        }.items():
             demand, solving, gap, charging = measure(replace(simulator, **change)(1))
             row(f"`{name}`", what, demand, solving, f"{gap:.0e}" if gap > 1e-9 else "0", charging)
 

@@ -12,7 +12,8 @@ PAGE = (ROOT / "docs/extending.md").read_text()
 
 
 def test_the_page_shows_every_example_as_it_is():
-    shown = dict(re.findall(r"`(examples/\S+)`\n\n```\w+\n(.*?)```", PAGE, re.DOTALL))
+    pages = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+    shown = dict(re.findall(r"`(examples/\S+)`\n\n```\w+\n(.*?)```", pages, re.DOTALL))
     files = [*ROOT.glob("examples/*.py"), *ROOT.glob("examples/conf/*/*.yaml")]
     assert shown == {path.relative_to(ROOT).as_posix(): path.read_text() for path in files}
 
