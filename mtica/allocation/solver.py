@@ -1,16 +1,18 @@
 """The PuLP adapter: arrays in, a checked solution out."""
 
+import platform
 import re
 import subprocess
+import sys
 import tempfile
 import threading
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import highspy
 import numpy as np
-import pulp
 import pydantic
 from scipy import sparse
 
@@ -18,13 +20,16 @@ from mtica.errors import InputError, SolverError
 from mtica.market import Floats, Mask
 from mtica.settings import settings
 
-CBC_PATH = pulp.PULP_CBC_CMD.pulp_cbc_path
+# Most clearing ends without a MILP solver, so PuLP is imported where it is used.
+if TYPE_CHECKING:
+    import pulp
+
 # The solvers' tolerances are absolute. With the largest objective coefficient at this size they
 # tell objectives apart down to about 1e-12 of it.
 _LARGEST_COEFFICIENT = 1e6
 _RESOLUTION = 1e-6
-# Relative to a row's terms; CBC prints only 8 digits.
-_FEASIBILITY_TOLERANCE = 1e-6
+# Relative to a row's terms. A row of integer variables alone may be off only by rounding.
+_FEASIBILITY_TOLERANCE, _ROUNDING = 1e-6, 1e-14
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +60,10 @@ class Milp:
 
     def admits(self, x: Floats) -> bool:
         """Whether x is feasible."""
-        activity = self.rows @ x
-        slack = _FEASIBILITY_TOLERANCE * (1 + abs(self.rows) @ abs(x))
+        activity, sizes = self.rows @ x, abs(self.rows)
+        mixed = sizes @ np.where(self.integer, 0, np.ones(len(x))) > 0
+        relative = np.where(mixed, _FEASIBILITY_TOLERANCE, _ROUNDING)
+        slack = _FEASIBILITY_TOLERANCE + relative * (sizes @ abs(x))
         within_rows = (self.row_lower - slack <= activity) & (activity <= self.row_upper + slack)
         within_bounds = (self.lower <= x) & (x <= self.upper)
         return bool(within_rows.all() and within_bounds.all() and not (self.integer * x % 1).any())
@@ -103,7 +110,7 @@ class Solver:
     """A MILP solver. Each call uses one core, and calls may run in parallel threads.
 
     Attributes:
-        name: CBC comes with PuLP, HiGHS with highspy.
+        name: CBC comes with PuLP or cbcbox, HiGHS with highspy.
         time_limit: Seconds after which one solve counts as hung. It ends with an error and never
             with a worse answer, so no result depends on the clock.
     """
@@ -143,12 +150,9 @@ class Solver:
         try:
             answer = run(_to_pulp(milp, unit), request)
         except (TimeoutError, subprocess.TimeoutExpired):
-            raise SolverError(
-                f"{self.name} was stopped after {self.time_limit:g} s without finishing; "
-                "raise the solver's time_limit or try the other solver"
-            ) from None
+            raise self.timed_out(self.name) from None
         except (OSError, subprocess.CalledProcessError, IndexError) as error:
-            # PuLP meets an answer that was cut short with an IndexError.
+            # An answer that was cut short gives an IndexError.
             raise SolverError(f"{self.name} failed: {error}") from error
 
         points = [] if start is None else [start]
@@ -163,8 +167,28 @@ class Solver:
         value = float(milp.objective @ x)
         return Solution(x, value, answer.proved, max(value, float(answer.bound * unit)))
 
+    def timed_out(self, what: str) -> SolverError:
+        """The error at the time limit. It names no option, as each caller has its own."""
+        return SolverError(
+            f"{what} was stopped after {self.time_limit:g} s without finishing; "
+            "try again with a longer time limit or the other solver"
+        )
 
-def _to_pulp(milp: Milp, unit: float) -> pulp.LpProblem:
+
+def cbc_path() -> str:
+    """PuLP's own CBC, or that of cbcbox on Apple silicon, for which PuLP has none."""
+    if (sys.platform, platform.machine()) == ("darwin", "arm64") and find_spec("cbcbox"):
+        import cbcbox
+
+        return cbcbox.cbc_bin_path()
+    import pulp
+
+    return pulp.PULP_CBC_CMD.pulp_cbc_path
+
+
+def _to_pulp(milp: Milp, unit: float) -> "pulp.LpProblem":
+    import pulp
+
     # CBC mishandles a start when it maximises, so minimise the negative.
     problem = pulp.LpProblem("milp", pulp.LpMinimize)
     costs, *limits = np.broadcast_arrays(
@@ -195,16 +219,20 @@ def _to_pulp(milp: Milp, unit: float) -> pulp.LpProblem:
     return problem
 
 
-def _run_cbc(problem: pulp.LpProblem, request: _Request) -> _Answer:
+def _run_cbc(problem: "pulp.LpProblem", request: _Request) -> _Answer:
+    import pulp
+
     gap, step, max_nodes, start, plain, seconds = request
     # PuLP writes and reads the files, but its own launcher can neither end CBC nor pass it a path
     # with a space. CBC's own, later limit ends it if this process is killed first.
-    cbc = pulp.COIN_CMD(path=CBC_PATH)
+    cbc = pulp.COIN_CMD(path=cbc_path())
     options = f"-ratio {gap} -increment {step} -timeMode elapsed -sec {2 * seconds + 1}"
+    # CBC's preprocessing can call a wrong point optimal (its issue 293).
+    options += " -preprocess off"
     if max_nodes is not None:
         options += f" -maxNodes {max_nodes}"
     if plain:
-        options += " -cuts off -heuristics off -preprocess off"
+        options += " -cuts off -heuristics off"
     with tempfile.TemporaryDirectory(prefix="mtica-") as name:
         folder = Path(name)
         variables, *names, _ = problem.writeMPS(folder / "problem.mps", rename=True)
@@ -213,8 +241,9 @@ def _run_cbc(problem: pulp.LpProblem, request: _Request) -> _Answer:
                 variable.varValue = value
             cbc.writesol(folder / "start.txt", problem, variables, *names)
             options += " -mips start.txt"
+        options += " -solve -solution answer.txt -saveSolution answer.bin"
         log = subprocess.run(
-            [CBC_PATH, "problem.mps", *options.split(), "-solve", "-solution", "answer.txt"],
+            [cbc.path, "problem.mps", *options.split()],
             cwd=folder,
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -222,10 +251,12 @@ def _run_cbc(problem: pulp.LpProblem, request: _Request) -> _Answer:
             timeout=seconds,
             check=True,
         ).stdout
-        _, values, *_, status = cbc.readsol_MPS(folder / "answer.txt", problem, variables, *names)
-    if status not in (pulp.LpSolutionOptimal, pulp.LpSolutionIntegerFeasible):
-        return _Answer(None, proved=False, bound=np.inf)
-    x = np.array([values[variable.name] for variable in variables], float)
+        _, status = cbc.get_status(folder / "answer.txt")
+        if status not in (pulp.LpSolutionOptimal, pulp.LpSolutionIntegerFeasible):
+            return _Answer(None, proved=False, bound=np.inf)
+        # The text has only 8 digits. The binary file ends with the values and the reduced costs.
+        saved = np.fromfile(folder / "answer.bin")
+    x = saved[np.arange(-2 * len(variables), -len(variables))]
     proved = status == pulp.LpSolutionOptimal
     if proved:
         value = -np.dot(list(problem.objective.values()), x)
@@ -235,7 +266,9 @@ def _run_cbc(problem: pulp.LpProblem, request: _Request) -> _Answer:
     return _Answer(x, proved, 1e-3 - float(logged[1]) if logged else np.inf)
 
 
-def _run_highs(problem: pulp.LpProblem, request: _Request) -> _Answer:
+def _run_highs(problem: "pulp.LpProblem", request: _Request) -> _Answer:
+    import pulp
+
     gap, step, max_nodes, start, plain, seconds = request
     # PuLP builds the model, but its own `solve` drops the start and fails at a node limit.
     options: dict[str, float] = {"mip_heuristic_effort": 0.0} if plain else {}

@@ -7,6 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from mtica.errors import InputError
 
@@ -25,6 +26,13 @@ def whole_units(amounts: Iterable[Amount]) -> tuple[Whole, int]:
     ratios = [_ratio(amount) for amount in amounts]
     common = math.lcm(*{denominator for _, denominator in ratios})
     return np.array([above * (common // below) for above, below in ratios], object), common
+
+
+def whole_product(counts: sparse.csr_array, amounts: Whole) -> Whole:
+    """`counts @ amounts`."""
+    terms = amounts[counts.indices] * counts.data.astype(np.int64).astype(object)
+    running = np.cumsum(np.append(np.zeros(1, object), terms))
+    return running[counts.indptr[1:]] - running[counts.indptr[:-1]]
 
 
 def to_decimal(amount: Fraction, places: int) -> Decimal:

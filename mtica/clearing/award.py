@@ -2,22 +2,27 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from fractions import Fraction
+from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from mtica.allocation.solver import Solver
-from mtica.clearing.amounts import Amount, whole_units
+from mtica.clearing.amounts import Amount, whole_product, whole_units
 from mtica.clearing.bids import Bids
+from mtica.clearing.conflicts import Conflicts
 from mtica.clearing.packing import Packing
 from mtica.errors import InputError
 from mtica.market import Ints, Mask
 
 # Is told the stage of the work, the steps done and, where known, their number.
 Progress = Callable[[str, int, int | None], None]
+
+# The most allocations that one round of objections draws on.
+_RIVALS = 20
 
 
 class Names(NamedTuple):
@@ -53,7 +58,6 @@ class Award:
         reserves: The reserve prices of their bundles, [winners].
         tied: Whether the draw decided against another allocation.
         unit: Every bid and reserve is a whole multiple of this.
-        progress: For a rule to say how far it is.
     """
 
     def __init__(
@@ -71,69 +75,89 @@ class Award:
             raise InputError("every good needs one reserve, of 0 or more")
         amounts, denominator = whole_units([*bids.values, *reserve])
         values, per_lot = np.split(amounts, [len(bids)])
-        lots, ends = bids.bundles, bids.bundles.indptr
-        running = np.append(0, np.cumsum(per_lot[lots.indices] * lots.data.astype(object)))
-        reserves = running[ends[1:]] - running[ends[:-1]]
+        reserves, ends = whole_product(bids.bundles, per_lot), bids.bundles.indptr
         numbers = np.flatnonzero((values > 0) & (values >= reserves) & (np.diff(ends) > 0))
         numbers = numbers[np.argsort(bids.bidder[numbers], kind="stable")]
 
-        self.unit, self.progress = Fraction(1, denominator), progress
+        self.unit, self._progress = Fraction(1, denominator), progress
         self._bids, self._surplus = bids[numbers], (values - reserves)[numbers]
-        self._packing = Packing(self._bids.bidder, self._bids.bundles, supply, solver)
-        progress("winners", 0, None)
-        self._won, self.tied = self._decide(seed, names and Names(*names))
+        conflicts = Conflicts(self._bids.bidder, self._bids.bundles, supply.astype(float))
+        self._packing = Packing(conflicts, solver, lambda: progress(*self._stage))
+        self._stage: tuple[str, int, int | None] = "winners", 0, None
+        self._rounds = 0
+        self._won, self.tied = self._decide(seed, Names(*names) if names else None)
         self.winners, self.won = self._bids.bidder[self._won], numbers[self._won]
         self.values = [value * self.unit for value in values[self.won]]
         self.reserves = [price * self.unit for price in reserves[self.won]]
 
+    @cached_property
+    def contributions(self) -> list[Fraction]:
+        """How much welfare would be lost without each winner, [winners]."""
+        losses: dict[int, Fraction] = {}
+        self._stage = "VCG payments", 0, len(self.winners)
+        for bidder, won in self._packing.without_each(self._surplus, self.winners):
+            losses[bidder] = self._loss(won) * self.unit
+            self._stage = "VCG payments", len(losses), len(self.winners)
+        return [losses[bidder] for bidder in self.winners]
+
     def loss_without(self, *winners: int) -> Fraction:
         """How much welfare would be lost if these winners had not bid."""
         absent = np.isin(self._bids.bidder, self.winners[list(winners)])
-        without = self._packing.best(np.where(absent, -1, self._surplus)).won
-        return self._loss(without) * self.unit
+        return self._loss(self._packing.best(np.where(absent, -1, self._surplus)).won) * self.unit
 
     def objections(self, discounts: Sequence[Fraction]) -> list[Objection]:
         """Limits of the core that these discounts from the bids break; none if they are in it."""
+        self._stage, self._rounds = ("core prices", self._rounds, None), self._rounds + 1
         cuts, denominator = whole_units([discount / self.unit for discount in discounts])
-        lowered = self._surplus * denominator
-        for winner, cut in zip(self.winners, cuts, strict=True):
-            lowered[self._bids.bidder == winner] -= cut
+        by_bidder = np.zeros(self._bids.bidder.max(initial=0) + 1, object)
+        by_bidder[self.winners] = cuts
+        lowered = self._surplus * denominator - by_bidder[self._bids.bidder]
+        rivals = self._packing.better(lowered, than=lowered[self._won].sum())
+        rivals.sort(key=lambda rival: -lowered[rival].sum())
         objections = []
-        for rival in self._packing.better(lowered, than=self._won):
-            for part in self._separate_changes(rival):
-                losers = ~np.isin(self.winners, self._bids.bidder[part])
-                if cuts[losers].sum() > (loss := self._loss(part)) * denominator:
-                    objections.append(Objection(losers, loss * self.unit))
+        for part in chain.from_iterable(map(self._separate_changes, rivals[:_RIVALS])):
+            losers = ~np.isin(self.winners, self._bids.bidder[part])
+            if cuts[losers].sum() > (loss := self._loss(part)) * denominator:
+                objections.append(Objection(losers, loss * self.unit))
         return objections
 
-    def _loss(self, won: Mask) -> int:
+    def _loss(self, won: Ints) -> int:
         return self._surplus[self._won].sum() - self._surplus[won].sum()
 
-    def _separate_changes(self, rival: Mask) -> list[Mask]:
+    def _separate_changes(self, rival: Ints) -> list[Ints]:
         """Allocations that each make one of the rival's changes which touch no other.
 
         Their limits are stronger than the rival's own (Bünz, Seuken and Lubin 2015).
         """
-        changed = np.flatnonzero(rival != self._won)
-        uses = self._packing.rows[:, changed]
-        count, labels = connected_components(sparse.csr_array(uses.T @ uses), directed=False)
-        every = np.arange(len(rival))
-        return [self._won ^ np.isin(every, changed[labels == label]) for label in range(count)]
+        changed, conflicts = np.setxor1d(rival, self._won), self._packing.conflicts
+        left = conflicts.supply - conflicts.lots[np.intersect1d(rival, self._won)].sum(axis=0)
+        labels = replace(conflicts.only(changed), supply=left).components()
+        return [np.setxor1d(self._won, changed[labels == label]) for label in np.unique(labels)]
 
-    def _decide(self, seed: int, names: Names | None) -> tuple[Mask, bool]:
-        bids, best = self._bids, self._packing.best(self._surplus)
-        if not (best.contenders & ~best.won).any():
-            return best.won, False
-        contenders = [j for j in np.flatnonzero(best.contenders) if bids.stand_in(j) == j]
+    def _decide(self, seed: int, names: Names | None) -> tuple[Ints, bool]:
+        won, contenders = self._packing.best(self._surplus)
+        if len(contenders) == len(won):
+            return won, False
+        bids = self._bids[contenders]
+        stand_ins = bids.stand_ins(np.arange(len(bids)))
+        won = contenders[stand_ins[np.searchsorted(contenders, won)]]
+        contenders = contenders[np.unique(stand_ins)]
 
-        def best_by(second: Sequence[int]) -> Mask:
-            ranks = np.full(len(bids), -1, object)
+        def best_by(second: list[int]) -> Ints:
+            """The best allocation with the largest sum of these numbers, one per contender."""
+            ranks = np.full(len(self._bids), -1, object)
             ranks[contenders] = self._surplus[contenders] * (sum(second) + 1) + second
             return self._packing.best(ranks).won
 
-        won = best_by([self._number(bid, seed, names) for bid in contenders])
-        # Leaving unsold a lot that was bid its reserve does not count as another allocation.
-        return won, bool((best_by([int(not won[bid]) for bid in contenders]) & ~won).any())
+        def has_rival(won: Ints) -> bool:
+            # Leaving unsold a lot that was bid its reserve does not count as another allocation.
+            others = np.isin(contenders, won, invert=True)
+            return bool(others.any() and len(np.setdiff1d(best_by(others.tolist()), won)))
+
+        if not has_rival(won):
+            return won, False
+        drawn = best_by([self._number(bid, seed, names) for bid in contenders])
+        return drawn, not np.isin(won, drawn).all() or has_rival(drawn)
 
     def _number(self, bid: int, seed: int, names: Names | None) -> int:
         bidder, lots = self._bids.bidder[bid], self._bids.bundles

@@ -43,8 +43,7 @@ class Bids:
             raise InputError("bidders' numbers and counts of lots must be whole and not negative")
         if not np.isfinite(self.values.astype(float)).all():
             raise InputError("the value of a bid must be a finite number")
-        lots.data = lots.data.astype(np.int64)
-        self.bidder, self.bundles = owners.astype(np.intp), lots
+        self.bidder, self.bundles = owners.astype(np.intp), lots.astype(np.int64)
 
     @classmethod
     def from_reports(cls, reports: Reports) -> Self:
@@ -65,23 +64,27 @@ class Bids:
         """Whether each bid keeps to the supply and the market's rules, [bids]."""
         goods = market.catalogue.goods
         if self.bundles.shape[1] != goods or (self.bidder >= market.bidders).any():
-            raise InputError(f"the market has only {market.bidders} bidders and {goods} goods")
+            raise InputError(f"the bids do not fit {market.bidders} bidders and {goods} goods")
         permitted, rows = np.zeros(len(self), bool), _DENSE_CELLS // goods
         for first in range(0, len(self), rows):
             part = slice(first, first + rows)
-            bundles = self.bundles[part].toarray()
-            fits = (bundles <= market.catalogue.supply).all(axis=1)
-            for k, (who, bundle) in enumerate(zip(self.bidder[part], bundles, strict=True)):
-                fits[k] &= market.permits(bundle[None])[who]
-            permitted[part] = fits
+            bundles = self.bundles if rows >= len(self) else self.bundles[part]
+            permitted[part] = market.permits(bundles.toarray(), self.bidder[part])
         return permitted
 
-    def stand_in(self, bid: int) -> int:
-        """The bid with the fewest lots, of its bidder's that offer as much for a part of it."""
-        alike = np.flatnonzero(self.bidder == self.bidder[bid])
-        alike = alike[self.values[alike] == self.values[bid]]
-        if len(alike) == 1:
-            return bid
-        bundles = self.bundles[alike].toarray()
-        inside = (bundles <= bundles[alike == bid]).all(axis=1)
-        return int(alike[inside][bundles[inside].sum(axis=1).argmin()])
+    def stand_ins(self, bids: Ints) -> Ints:
+        """For each of these, its bidder's smallest bid that offers as much for a part of it."""
+        stand_ins = bids.copy()
+        wanted = np.flatnonzero(np.isin(self.bidder, self.bidder[bids]))
+        offers: dict[tuple[int, Amount], list[int]] = {}
+        for bid, *offer in zip(wanted, self.bidder[wanted], self.values[wanted], strict=True):
+            offers.setdefault(tuple(offer), []).append(bid)
+        for alike in (np.array(group) for group in offers.values() if len(group) > 1):
+            lots = self.bundles[alike]
+            bundles = lots[:, np.unique(lots.indices)].toarray()
+            sizes = bundles.sum(axis=1)
+            for place in np.flatnonzero(np.isin(bids, alike)):
+                own = bundles[np.searchsorted(alike, bids[place])]
+                inside = np.flatnonzero((bundles <= own).all(axis=1))
+                stand_ins[place] = alike[inside[sizes[inside].argmin()]]
+        return stand_ins

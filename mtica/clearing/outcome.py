@@ -1,5 +1,6 @@
 """From a market and its bids to who wins what, and at what price."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -10,13 +11,14 @@ from mtica.allocation.solver import Solver
 from mtica.clearing.amounts import Amount
 from mtica.clearing.award import Award
 from mtica.clearing.bids import Bids
+from mtica.clearing.conflicts import Conflicts
 from mtica.clearing.packing import Packing
 from mtica.clearing.payments import PaymentRule, charge, payment_rule
 from mtica.errors import SolverError
 from mtica.market import Counts, Floats, Ints, Market
 
-# `determine_winners` counts in this fraction of the largest bid.
-_GRID = 2.0**-40
+# Of the largest bid, for `determine_winners`.
+_DIGITS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +91,7 @@ def clear(
     """
     rule = rule if rule is None else payment_rule(rule)
     numbers = np.flatnonzero(bids.permitted(market))
-    reserve = _reserve(market).tolist() if reserve is None else reserve
+    reserve = market.reserve.tolist() if reserve is None else reserve
     supply = market.catalogue.supply
     award = Award(supply, bids[numbers], reserve, solver=solver, seed=seed, names=names)
     allocation, won = _by_bidder(market, bids, numbers[award.won])
@@ -105,7 +107,7 @@ def clear(
 def determine_winners(
     market: Market, bids: Bids, solver: Solver = Solver(), *, max_nodes: int | None = None
 ) -> Winners:
-    """The best allocation to 12 digits of the largest bid, without a draw: quicker than `clear`.
+    """The best allocation to 10 digits of the largest bid, without a draw: quicker than `clear`.
 
     Args:
         market: The goods and the rules.
@@ -114,25 +116,22 @@ def determine_winners(
         max_nodes: Stop after so many nodes of the search, with the best allocation found.
             The answer is the same on every run. 1 gives the prices and a rounding of the LP.
     """
-    reserve, values = _reserve(market), bids.values.astype(float)
+    reserve, values = market.reserve, bids.values.astype(float)
     surplus = values - bids.bundles @ reserve
     useful = bids.permitted(market) & (values > 0) & (np.diff(bids.bundles.indptr) > 0)
-    numbers = np.flatnonzero(useful & (surplus >= -_GRID * values))
+    numbers = np.flatnonzero(useful & (surplus >= -(10.0**-_DIGITS) * values))
     numbers = numbers[np.argsort(bids.bidder[numbers], kind="stable")]
-    unit = _GRID * (surplus[numbers].max(initial=0) or 1.0)
+    # A power of ten keeps round bids round, and their common unit shortens the search.
+    unit = 10.0 ** (math.floor(math.log10(surplus[numbers].max(initial=0) or 1)) + 1 - _DIGITS)
     # At least 1, so that a bid of just the reserve beats the seller's.
-    units = (surplus[numbers] / unit).round().clip(min=1).astype(np.int64)
-    packing = Packing(bids.bidder[numbers], bids.bundles[numbers], market.catalogue.supply, solver)
-    best = packing.nearly_best(units, max_nodes)
-    won = np.array([bids.stand_in(bid) for bid in numbers[best.won]], np.intp)
-    welfare = float(surplus[won].sum())
-    bound = welfare if best.proved else max(welfare, best.bound * unit)
-    prices = reserve + unit * best.prices
-    return Winners(*_by_bidder(market, bids, won), welfare, bound, best.proved, prices)
-
-
-def _reserve(market: Market) -> Floats:
-    return getattr(market, "reserve", np.zeros(market.catalogue.goods))
+    units = (surplus[numbers] / unit).round().clip(min=1).astype(np.int64).astype(object)
+    supply = market.catalogue.supply.astype(float)
+    packing = Packing(Conflicts(bids.bidder[numbers], bids.bundles[numbers], supply), solver)
+    best = packing.estimate(units, max_nodes)
+    won = bids.stand_ins(numbers[best.won])
+    welfare, prices = float(surplus[won].sum()), reserve + unit * best.prices
+    bound = welfare if best.bound is None else max(welfare, best.bound * unit)
+    return Winners(*_by_bidder(market, bids, won), welfare, bound, best.bound is None, prices)
 
 
 def _by_bidder(market: Market, bids: Bids, winning: Ints) -> tuple[Counts, Ints]:

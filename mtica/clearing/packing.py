@@ -1,262 +1,208 @@
-"""Exact winner determination over bids, of which each bidder wins at most one.
-
-Most instances yield to a few warm-started LPs, in less time than a MILP solver takes to start.
-What they leave undecided goes to the solver.
-"""
+"""Exact winner determination over one list of bids, for any values, reusing earlier work."""
 
 import math
-from dataclasses import dataclass, replace
-from fractions import Fraction
-from functools import cached_property
-from typing import Self
+import time
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
-import highspy
 import numpy as np
-from scipy import sparse
 
-from mtica.allocation.solver import Milp, Solver
-from mtica.errors import SolverError
-from mtica.market import Counts, Floats, Ints, Mask
+from mtica.allocation.solver import Solver
+from mtica.clearing.amounts import Whole, whole_product
+from mtica.clearing.conflicts import Conflicts
+from mtica.clearing.relaxations import Simplex
+from mtica.clearing.search import Search
+from mtica.clearing.tree import Leaf
+from mtica.market import Floats, Ints
 
-# Values are counted in whole units, at most this many to the largest bid. That hides the rounding
-# errors of a change of currency, which would otherwise decide ties.
-_FINEST_UNITS = 2**44
-_MAX_DENOMINATOR = 2**20
-# Fractions of the largest bid: the least gain that counts, and the size below which bids are
-# settled again among themselves.
-_RESOLUTION = 1e-12
-_SMALL = 1e-4
-_LARGEST_LP_COST = 1e6
-_MAX_LPS = 200
-
-
-@dataclass(frozen=True, eq=False)
-class Bids:
-    """Bids ordered by bidder, each with a positive value and a bundle within the supply.
-
-    Attributes:
-        bidder: [bids].
-        bundles: [bids, goods].
-        values: [bids].
-        supply: [goods].
-    """
-
-    bidder: Ints
-    bundles: Counts
-    values: Floats
-    supply: Ints
-
-    def only(self, kept: Mask) -> Self:
-        return type(self)(self.bidder[kept], self.bundles[kept], self.values[kept], self.supply)
-
-    @cached_property
-    def first(self) -> Ints:
-        """Each bidder's first bid."""
-        return np.flatnonzero(np.diff(self.bidder, prepend=-1))
-
-    @cached_property
-    def owner(self) -> Ints:
-        """As `bidder`, but numbered without gaps."""
-        return np.unique(self.bidder, return_inverse=True)[1]
-
-    @cached_property
-    def lots(self) -> sparse.csr_array:
-        return sparse.csr_array(self.bundles, dtype=float)
-
-    @cached_property
-    def rows(self) -> sparse.csc_array:
-        """What each bid uses up, [goods + bidders, bids]: its lots, and its bidder's one win."""
-        ends = np.arange(len(self.owner) + 1)
-        wins = sparse.csr_array((np.ones(len(self.owner)), self.owner, ends))
-        return sparse.hstack([self.lots, wins], format="csr").T
-
-    @cached_property
-    def limits(self) -> Floats:
-        return np.append(self.supply, np.ones(len(self.first)))
-
-    def fit_beside(self, won: Mask) -> Mask:
-        """The bids that could each be accepted as well."""
-        busy = np.logical_or.reduceat(won, self.first)[self.owner]
-        left = self.supply - self.bundles[won].sum(axis=0)
-        too_many = self.lots.data > left[self.lots.indices]
-        return ~busy & ~np.logical_or.reduceat(too_many, self.lots.indptr[:-1])
+_EVERYONE = np.array([-1])
+# The work after which a search is looked at for independent parts, and after which it is first
+# offered to the MILP solver.
+_SHORT, _FIRST_PATIENCE = 1_000, 40_000
+_SOLVER_NODES, _WORK_OF_A_SOLVER_NODE = 200, 200
+# Economies share a tree if the first took this many nodes. It goes below the best welfare by at
+# most this fraction of the gap above it.
+_SHARED_NODES, _SHARED_DEPTH = 1_500, 0.6
 
 
-def best_packing(bids: Bids, solver: Solver, start: Mask) -> Mask:
-    """The bids to accept, [bids]: the feasible `start` unless something is better.
+class Best(NamedTuple):
+    """The bids of the best allocation, and all that might be in one as good."""
 
-    Raises:
-        SolverError: If that cannot be proved.
-    """
-    if not bids.values.size:
-        return start
-    whole = replace(bids, values=_whole_units(bids.values))
-    step = max(1.0, _RESOLUTION * whole.values.max())
-    top = np.arange(len(start)) == whole.values.argmax()
-    won = max(start, top, key=whole.values.__matmul__).copy()
-
-    kept = won | (_ceilings_of_large_bids(whole) >= whole.values @ won + step)
-    won[kept], undecided = _branch(whole.only(kept), won[kept], step, solver.time_limit)
-    if undecided.any():
-        kept[kept] = undecided | won[kept]
-        rest = whole.only(kept)
-        milp = Milp(rest.values, rest.rows, row_upper=rest.limits)
-        solution = solver.maximise(milp, start=won[kept].astype(float), plain=True)
-        if not solution.proved:
-            raise SolverError(f"{solver.name} could not prove the best allocation of the reports")
-        won[kept] = solution.x > 0
-
-    small = bids.values < _SMALL * bids.values.max()
-    left = bids.supply - bids.bundles[won & ~small].sum(axis=0)
-    small &= bids.fit_beside(won & ~small)
-    won[small] = best_packing(replace(bids.only(small), supply=left), solver, won[small])
-    return won
+    won: Ints
+    contenders: Ints
 
 
-def _whole_units(values: Floats) -> Floats:
-    """The values in their common unit if they have one, as round prices do, else in a tiny one."""
-    ratios, units = values / values.max(), 1
-    while units <= _MAX_DENOMINATOR:
-        scaled = ratios * units
-        broken = abs(scaled - scaled.round()) > 1e-14 * scaled
-        if not broken.any():
-            return scaled.round()
-        fraction = Fraction(ratios[broken.argmax()]).limit_denominator(_MAX_DENOMINATOR)
-        if units % fraction.denominator == 0:
-            break
-        units = math.lcm(units, fraction.denominator)
-    return (ratios * _FINEST_UNITS).round()
+class Estimate(NamedTuple):
+    """The best allocation found, a bound unless it is proved, and the LP's prices, [goods]."""
 
-
-def _ceilings_of_large_bids(bids: Bids) -> Floats:
-    """A bound on the welfare with each bid accepted, [bids], from the bids that it leaves room for.
-
-    An LP is no help where large bundles exclude each other, as it accepts a little of each.
-    """
-    ceilings = np.full(len(bids.values), np.inf)
-    large = np.flatnonzero(4 * bids.bundles.sum(axis=1) > bids.supply.sum())
-    if not large.size:
-        return ceilings
-    # Two bundles clash if they overlap when one takes each good's first lots and one its last.
-    good = np.repeat(np.arange(len(bids.supply)), bids.supply)
-    place = np.arange(len(good)) - (np.cumsum(bids.supply) - bids.supply)[good]
-    counts = bids.bundles.astype(np.int16)[:, good]
-    first_lots = np.packbits(counts > place, axis=1)
-    last_lots = np.packbits(counts >= bids.supply[good] - place, axis=1).T.copy()
-    for bid in large:
-        clash = np.bitwise_or.reduce(first_lots[bid, :, None] & last_lots)
-        others = np.maximum.reduceat(bids.values * (clash == 0), bids.first)
-        ceilings[bid] = bids.values[bid] + others.sum() - others[bids.owner[bid]]
-    return ceilings
-
-
-def _branch(bids: Bids, won: Mask, step: float, seconds: float) -> tuple[Mask, Mask]:
-    """A short branch and bound: the best bids found, and those that could still be in better ones.
-
-    Bounds are recomputed from the LP's prices, so they hold whatever its tolerances.
-    """
-    relaxation = _Relaxation(bids, seconds)
-    sizes, target = bids.bundles.sum(axis=1), bids.values @ won + step
-    stack = [(np.zeros_like(won), np.full(len(won), np.inf))]
-    for _ in range(_MAX_LPS):
-        # A node is the bids accepted so far, and for every other a bound on accepting it too.
-        stack = [node for node in stack if node[1].max() >= target]
-        if not stack:
-            break
-        accepted, ceilings = stack.pop()
-        free = ceilings >= target
-        shares, prices = relaxation.solve(accepted, free)
-        net = bids.values - bids.lots @ prices
-        utility = np.maximum.reduceat(net * free, bids.first).clip(min=0)
-        bound = prices @ bids.supply + net @ accepted + utility.sum()
-        # The margin covers the rounding of these sums.
-        ceilings = np.minimum(ceilings, bound + net - utility[bids.owner] + step / 8)
-
-        bid = np.where(free, shares * sizes * (shares < 1 - 1e-6), -1).argmax()
-        ceilings[bid] = -np.inf
-        with_bid = accepted | (np.arange(len(won)) == bid)
-        for found in (shares > 1 - 1e-6, with_bid):
-            if bids.values @ found >= target and (bids.rows @ found <= bids.limits).all():
-                won, target = found, bids.values @ found + step
-        stack.append((accepted, ceilings))
-        stack.append((with_bid, np.where(bids.fit_beside(with_bid), ceilings, -np.inf)))
-
-    undecided = np.zeros_like(won)
-    for accepted, ceilings in stack:
-        if ceilings.max() >= target:
-            undecided |= accepted | (ceilings >= target)
-    return won, undecided
-
-
-class _Relaxation:
-    """The LP in which any share of a bid may be accepted. Each solve starts from the last."""
-
-    def __init__(self, bids: Bids, seconds: float) -> None:
-        count, rows = len(bids.values), bids.rows
-        self._goods, self._seconds = len(bids.supply), seconds
-        self._unit = (bids.values.max() or 1.0) / _LARGEST_LP_COST
-        self._highs = highs = highspy.Highs()
-        highs.setOptionValue("output_flag", False)
-        highs.setOptionValue("presolve", "off")
-        highs.setOptionValue("time_limit", seconds)
-        highs.addRows(rows.shape[0], np.full(rows.shape[0], -np.inf), bids.limits, 0, [], [], [])
-        columns = rows.nnz, rows.indptr[:-1], rows.indices, rows.data
-        highs.addCols(count, -bids.values / self._unit, np.zeros(count), np.ones(count), *columns)
-
-    def solve(self, accepted: Mask, free: Mask) -> tuple[Floats, Floats]:
-        """The shares [bids] and the prices [goods]."""
-        every = np.arange(len(free), dtype=np.int32)
-        lower, upper = accepted.astype(float), (accepted | free).astype(float)
-        self._highs.changeColsBounds(len(free), every, lower, upper)
-        self._highs.run()
-        if self._highs.getModelStatus() == highspy.HighsModelStatus.kTimeLimit:
-            raise SolverError(
-                f"the best allocation of the reports was not found in {self._seconds:g} s; "
-                "raise the solver's time_limit"
-            )
-        solution = self._highs.getSolution()
-        prices = -self._unit * np.array(solution.row_dual[: self._goods])
-        return np.array(solution.col_value), prices.clip(min=0)
-
-
-@dataclass(frozen=True, eq=False)
-class Best:
-    won: Mask
-    contenders: Mask
-    bound: float
-    proved: bool
+    won: Ints
+    bound: float | None
     prices: Floats
 
 
 class Packing:
-    """Finds the best allocation of one list of bids, for any values. A negative one cannot win."""
+    """Finds the best allocation for whole values of any size; a negative one cannot win.
 
-    def __init__(self, bidder: Ints, lots: sparse.csr_array, supply: Ints, solver: Solver) -> None:
-        self._bids = Bids(bidder, lots.toarray(), np.ones(len(bidder)), supply)
-        self._solver = solver
+    Later solves start from the LP's basis and the allocations of earlier ones. Each raises
+    `SolverError` at the solver's time limit, and calls `pulse` often until then.
+    """
 
-    @property
-    def rows(self) -> sparse.csc_array:
-        return self._bids.rows
+    def __init__(
+        self, conflicts: Conflicts, solver: Solver, pulse: Callable[[], object] = lambda: None
+    ) -> None:
+        self.conflicts, self._solver, self._pulse = conflicts, solver, pulse
+        self._simplex = Simplex(conflicts)
+        self._found: list[Ints] = []
+        self._first: Search | None = None
+        self._deadline, self._patience = math.inf, _FIRST_PATIENCE
 
-    def best(self, values: np.ndarray) -> Best:
-        won, kept = np.zeros(len(values), bool), values >= 0
-        bids = replace(self._bids, values=values.astype(float).clip(min=1e-30)).only(kept)
-        won[kept] = best_packing(bids, self._solver, won[kept])
-        return Best(
-            won,
-            won | (kept & np.isin(values, values[won])),
-            values[won].sum(),
-            True,
-            np.zeros(len(bids.supply)),
-        )
+    def best(self, values: Whole, floor: int = 0) -> Best:
+        """The best allocation, if it is worth more than `floor`; otherwise any."""
+        if not (values >= 0).any():
+            return Best(_EVERYONE[:0], _EVERYONE[:0])
+        return self._finish(values, self._start(values, floor), floor)
 
-    def nearly_best(self, values: Ints, max_nodes: int | None) -> Best:
+    def estimate(self, values: Whole, max_nodes: int | None) -> Estimate:
+        """The best allocation that so many nodes find."""
         if not len(values):
-            return self.best(values)
-        relaxation = _Relaxation(replace(self._bids, values=values), self._solver.time_limit)
-        return replace(self.best(values), prices=relaxation.solve(values < 0, values >= 0)[1])
+            return Estimate(_EVERYONE[:0], None, np.zeros(len(self.conflicts.supply)))
+        search = self._start(values)
+        prices = search.root.prices[: len(self.conflicts.supply)] * search.scale
+        if max_nodes is None:
+            return Estimate(self._finish(values, search).won, None, prices)
+        bound = None if search.run(nodes=max_nodes) else search.bound * search.scale
+        return Estimate(search.record.won[0], bound, prices)
 
-    def better(self, values: np.ndarray, than: Mask) -> list[Mask]:
-        won = self.best(values).won
-        return [won] if values[won].sum() > values[than].sum() else []
+    def better(self, values: Whole, than: int) -> list[Ints]:
+        """Some allocations that are worth more; none only if there is none."""
+        positive = values > 0
+
+        def known() -> list[Ints]:
+            gaining = (bids[positive[bids]] for bids in self._found)
+            return [bids for bids in gaining if values[bids].sum() > than]
+
+        if not (better := known()):
+            self.best(values, than)
+        return better or known()
+
+    def without_each(self, values: Whole, bidders: Ints) -> Iterator[tuple[int, Ints]]:
+        """The best allocation without each bidder, in any order, at the first solve's values."""
+
+        def without(bidder: int) -> Whole:
+            return np.where(self.conflicts.bidder == bidder, -1, values)
+
+        waiting = dict.fromkeys(bidders.tolist())
+        if self._first and self._first.nodes >= _SHARED_NODES and len(bidders) > 2:
+            shared, floor = self._share(values, bidders, self._first)
+            record = shared.record
+            for economy, bidder in enumerate(bidders.tolist()):
+                ended = shared.bound < record.best[economy] - record.margin
+                if ended and values[record.won[economy]].sum() > floor:
+                    del waiting[bidder]
+                    yield bidder, self._settle(without(bidder), shared, economy)
+        for bidder in waiting:
+            yield bidder, self.best(without(bidder)).won
+
+    def _share(self, values: Whole, bidders: Ints, first: Search) -> tuple[Search, int]:
+        """Searches the economies in one tree for as long as that is likely to be cheaper.
+
+        Where the LP's bound is loose, leaving out one bidder hardly changes the tree.
+        """
+        best = first.record.best[0]
+        floor = _whole(max(best - _SHARED_DEPTH * (first.root.bound - best), 0), first.scale)
+        search, waiting = self._start(values, floor, bidders), len(bidders)
+        while waiting > 1 and search.nodes < first.nodes * min(len(bidders) / 2, 4 * waiting):
+            self._wind_clock()
+            if search.run(nodes=search.nodes + first.nodes // 4):
+                break
+            waiting = np.count_nonzero(search.record.best <= search.bound)
+        self._found += search.record.found
+        return search, floor
+
+    def _start(self, values: Whole, floor: int = 0, absent: Ints = _EVERYONE) -> Search:
+        self._wind_clock()
+        known = self._found
+        if len(known) > (most := 4 * len(absent)):
+            floats = (np.maximum(values, 0) / (values.max() or 1)).astype(float)
+            starts = np.cumsum([0, *map(len, known[:-1])])
+            worth = np.add.reduceat(floats[np.concatenate(known)], starts)
+            known = [known[index] for index in np.argsort(-worth, kind="stable")[:most]]
+        problem = self.conflicts, self._simplex, values
+        search = Search(*problem, absent, floor, known, self._seconds_left)
+        self._first = self._first or search
+        return search
+
+    def _finish(self, values: Whole, search: Search, floor: int = 0) -> Best:
+        if not search.run(work=_SHORT) and len(parts := search.parts()) > 2:
+            answers = [self._part(self.conflicts.only(bids)).best(values[bids]) for bids in parts]
+            won, contenders = (
+                np.concatenate([bids[chosen] for bids, chosen in zip(parts, each, strict=True)])
+                for each in zip(*answers, strict=True)
+            )
+        else:
+            # Neither is always the quicker, so they take turns, and the solver's last turn in one
+            # solve says when to ask it in the next.
+            work = self._patience
+            while not search.run(work=work):
+                if search.hand_over(
+                    self._solver, max(work // _WORK_OF_A_SOLVER_NODE, _SOLVER_NODES)
+                ):
+                    self._patience = _SHORT
+                    break
+                self._patience = work = max(4 * search.work + 1, _FIRST_PATIENCE)
+            won = self._settle(values, search, 0, floor)
+            close = [bids for leaf in search.leaves(0) for bids in (leaf.accepted, leaf.free)]
+            contenders = np.unique(np.concatenate([won, *close]))
+        self._found += [bids for bids in (*search.record.found[-20:-1], won) if len(bids)]
+        return Best(np.sort(won), contenders)
+
+    def _settle(self, values: Whole, search: Search, economy: int, floor: int = 0) -> Ints:
+        """The economy's best allocation, of those that floats could not tell apart."""
+        won = search.record.won[economy]
+        for leaf in [] if search.settled else search.leaves(economy):
+            to_beat = max(floor, values[won].sum())
+            room = leaf.bounds[economy] - to_beat / search.scale
+            found = np.append(leaf.accepted, self._magnify(values, search, leaf, room, to_beat))
+            if values[found].sum() > to_beat:
+                won = found
+        return won
+
+    def _magnify(
+        self, values: Whole, search: Search, leaf: Leaf, room: float, to_beat: int
+    ) -> Ints:
+        """The free bids of the leaf's best allocation, if that is worth more than `to_beat`.
+
+        Such an allocation is within `room` of the bound, so it uses up every resource with a
+        higher price. The excess of those prices can be taken out of the bids, in whole numbers,
+        without changing which is best. That leaves the same problem with many digits fewer.
+        """
+        conflicts, free = self.conflicts, leaf.free[values[leaf.free] > 0]
+        if not len(free):
+            return free
+        left = conflicts.supply - conflicts.lots[leaf.accepted].sum(axis=0)
+        part = Conflicts(conflicts.bidder[free], conflicts.lots[free], left)
+        if not part.scarce.any():
+            return free
+        utility = part.utility(search.record.values[free] - part.lots @ leaf.prices)
+        excess = np.append(leaf.prices, utility) - max(room, 0) - 4 * search.record.margin
+        taken = np.array([_whole(price, search.scale) for price in excess.clip(min=0)], object)
+        floor = to_beat - values[leaf.accepted].sum() - taken @ part.limits.astype(int)
+        rest = values[free] - whole_product(part.uses, taken)
+        return free[self._part(part).best(rest, max(floor, 0)).won]
+
+    def _part(self, conflicts: Conflicts) -> "Packing":
+        return Packing(conflicts, self._solver, pulse=self._seconds_left)
+
+    def _wind_clock(self) -> None:
+        self._deadline = time.monotonic() + self._solver.time_limit
+
+    def _seconds_left(self) -> float:
+        self._pulse()
+        if (left := self._deadline - time.monotonic()) <= 0:
+            raise self._solver.timed_out("the search for the best allocation")
+        return left
+
+
+def _whole(fraction: float, scale: int) -> int:
+    """Rounded down; the scale may be past the range of floats."""
+    return int(fraction * 2**60) * scale >> 60

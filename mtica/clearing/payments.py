@@ -25,20 +25,13 @@ def pay_as_bid(award: Award) -> list[Fraction]:
 
 def vcg(award: Award) -> list[Fraction]:
     """Each winner pays what the others, the seller included, would gain in its absence."""
-    payments = []
-    for winner, value in enumerate(award.values):
-        award.progress("VCG payments", winner, len(award.values))
-        payments.append(value - award.loss_without(winner))
-    return payments
+    return [value - loss for value, loss in zip(award.values, award.contributions, strict=True)]
 
 
 def core(award: Award) -> list[Fraction]:
     """The least revenue that no coalition outbids, shared as near to VCG as can be."""
-    values = np.array(award.values, object)
-    most = (values - np.array(vcg(award), object)) // award.unit
-    discounts, rounds = Discounts(most), 0
+    discounts = Discounts(np.array(award.contributions, object) // award.unit)
     while objections := award.objections(best := list(discounts.best() * award.unit)):
-        award.progress("core prices", rounds := rounds + 1, None)
         for winners, discount in objections:
             discounts.limit(winners, discount // award.unit)
     return [value - discount for value, discount in zip(award.values, best, strict=True)]

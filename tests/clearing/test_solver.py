@@ -3,6 +3,7 @@ import os
 import sys
 import tempfile
 import threading
+from types import SimpleNamespace
 
 import highspy
 import numpy as np
@@ -18,7 +19,7 @@ from mtica.errors import SolverError
 both = pytest.mark.parametrize("name", ["cbc", "highs"])
 posix = pytest.mark.skipif(sys.platform == "win32", reason="stands a shell script in for CBC")
 KNAPSACK = Milp(np.array([6.0, 5.0, 4.0]), sparse.csr_array([[4.0, 3.0, 2.0]]), row_upper=5.0)
-OVERFULL = r"Optimal - objective value 0\n0 X0000000 1 0\n1 X0000001 1 0\n"
+OPTIMAL = "echo 'Optimal - objective value 0' > answer.txt"
 
 
 def hard_knapsack(variables=60, constraints=10):
@@ -31,7 +32,7 @@ def fake_cbc(monkeypatch, folder, script):
     path = folder / "cbc"
     path.write_text(f"#!/bin/sh\n{script}\n")
     path.chmod(0o755)
-    monkeypatch.setattr(adapter, "CBC_PATH", str(path))
+    monkeypatch.setattr(adapter, "cbc_path", lambda: str(path))
 
 
 @both
@@ -85,6 +86,32 @@ def test_a_gap_leaves_a_true_bound(name):
 
 
 @both
+def test_a_problem_that_the_preprocessing_of_cbc_gets_wrong(name):
+    rows = sparse.csr_array([[1, 1], [0.45, 1.05]])
+    sides = np.array([-np.inf, 0.5]), np.array([6, 1.1])
+    solution = Solver(name).maximise(Milp(np.array([-900.0, -40]), rows, *sides, upper=np.inf))
+    assert (solution.value, solution.proved) == (-40, True)
+
+
+@both
+@pytest.mark.parametrize(("most", "integer"), [(123456789, True), (1234567891.234, False)])
+def test_an_answer_has_more_than_eight_digits(name, most, integer):
+    milp = Milp(np.ones(1), sparse.csr_array([[1.0]]), -np.inf, most, 0, np.inf, integer)
+    assert Solver(name).maximise(milp).value == pytest.approx(most, rel=1e-15)
+    assert integer != milp.admits(np.array([most + 1.0]))
+
+
+def test_apple_silicon_takes_the_cbc_that_is_built_for_it(monkeypatch, tmp_path):
+    (tmp_path / "cbcbox.py").write_text("def cbc_bin_path(): return 'native'")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(adapter, "sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr(adapter.platform, "machine", lambda: "arm64")
+    monkeypatch.delitem(sys.modules, "cbcbox", raising=False)
+    assert adapter.cbc_path() == "native"
+    del sys.modules["cbcbox"]
+
+
+@both
 def test_an_infeasible_start_is_ignored(name):
     assert Solver(name).maximise(KNAPSACK, start=np.ones(3)).x.tolist() == [0, 1, 1]
 
@@ -133,10 +160,12 @@ def test_a_hanging_highs_does_not_hold_the_caller(monkeypatch):
         ("exit 3", "cbc failed"),
         ("true", "cbc failed"),
         (": > answer.txt", "cbc failed"),
-        (f"printf '{OVERFULL}' > answer.txt", "breaks a constraint"),
+        (f"{OPTIMAL}; : > answer.bin", "cbc failed"),
+        (f'{OPTIMAL}; cp "$(dirname "$0")/ones" answer.bin', "breaks a constraint"),
     ],
 )
 def test_a_broken_cbc_is_an_error(monkeypatch, tmp_path, script, message):
     fake_cbc(monkeypatch, tmp_path, script)
+    np.ones(10).tofile(tmp_path / "ones")
     with pytest.raises(SolverError, match=message):
         Solver().maximise(KNAPSACK)
