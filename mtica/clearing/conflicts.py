@@ -1,8 +1,9 @@
 """Which bids fit together."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -10,6 +11,7 @@ from scipy import sparse
 from mtica.market import Floats, Ints, Mask
 
 _MOST_PAIRS = 10**9
+_SMALL_MATRIX = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +70,11 @@ class Conflicts:
 
     def left(self, accepted: Mask) -> Floats:
         """From [sets, bids] to what each set leaves, [sets, resources]."""
-        return self.limits - (self.rows @ accepted.T).T
+        return self.limits - (self._quick_rows @ accepted.T).T
+
+    def costs(self, prices: Floats) -> Floats:
+        """From [sets, goods] to the price of each bid's bundle, [sets, bids]."""
+        return (self._quick_lots @ prices.T).T
 
     def fit(self, left: Floats) -> Mask:
         """From [sets, resources] to the bids that could each be added, [sets, bids]."""
@@ -125,10 +131,23 @@ class Conflicts:
         return sparse.csgraph.connected_components(graph, directed=False)[1][: len(self)]
 
     @cached_property
-    def _needs(self) -> tuple[sparse.csr_array, Ints, Ints]:
+    def _needs(self) -> tuple[Any, Ints, Ints]:
         """Which bid needs which distinct pair of a resource and a count, and those pairs."""
         uses, base = self.uses, int(self.limits.max()) + 1
         codes = uses.indices * np.int64(base) + uses.data.astype(np.int64)
         pairs, pair = np.unique(codes, return_inverse=True)
         needs = sparse.csr_array((np.ones(len(pair), np.float32), pair, uses.indptr))
-        return needs, *np.divmod(pairs, base)
+        return _quick(needs), *np.divmod(pairs, base)
+
+    @cached_property
+    def _quick_rows(self) -> Any:
+        return _quick(self.rows)
+
+    @cached_property
+    def _quick_lots(self) -> Any:
+        return _quick(self.lots.astype(float))
+
+
+def _quick(matrix: sparse.sparray) -> Any:
+    """A small product takes less time dense than SciPy takes to start a sparse one."""
+    return matrix.toarray() if math.prod(matrix.shape) <= _SMALL_MATRIX else matrix

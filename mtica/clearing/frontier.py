@@ -20,6 +20,8 @@ class Nodes(NamedTuple):
         prices: [nodes, resources].
         bound: On the welfare, [nodes].
         precise: Whether the node needs its LP solved in full, [nodes].
+        branch: The bid that it accepts or rejects beyond its parent, [nodes].
+        moved: How far that moves the bid's share, [nodes].
     """
 
     accepted: Mask
@@ -28,6 +30,8 @@ class Nodes(NamedTuple):
     prices: Floats
     bound: Floats
     precise: Mask
+    branch: Ints
+    moved: Floats
 
 
 class Frontier:
@@ -42,6 +46,7 @@ class Frontier:
         self._store = np.zeros(0, [
             ("accepted", np.uint8, (bits,)), ("free", np.uint8, (bits,)),
             ("shares", np.uint8, (bids,)), ("prices", float, (resources,)), ("precise", bool),
+            ("branch", int), ("moved", float),
         ])  # fmt: skip
         # An empty slot has no bound. A node's depth counts pushes, then its accepted value.
         self._bound, self._depth = np.zeros(0), np.zeros(0)
@@ -63,7 +68,8 @@ class Frontier:
         store["accepted"][slots] = np.packbits(nodes.accepted, axis=1)
         store["free"][slots] = np.packbits(nodes.free, axis=1)
         store["shares"][slots] = nodes.shares * 255
-        store["prices"][slots], store["precise"][slots] = nodes.prices, nodes.precise
+        for name in "prices", "precise", "branch", "moved":
+            store[name][slots] = getattr(nodes, name)
         self._pushes += 1
         self._bound[slots], self._depth[slots] = nodes.bound, self._pushes + held / (1 + held)
 
@@ -87,7 +93,8 @@ class Frontier:
             for name in ("accepted", "free")
         )
         shares = stored["shares"] / np.float32(255)
-        return Nodes(accepted, free, shares, stored["prices"], bound, stored["precise"])
+        rest = stored["precise"], stored["branch"], stored["moved"]
+        return Nodes(accepted, free, shares, stored["prices"], bound, *rest)
 
 
 def _highest(keys: Floats, count: int) -> Ints:

@@ -4,16 +4,15 @@ Neither has to be accurate: the search works out its bounds from the prices, and
 or more give true ones.
 """
 
-from functools import cache
+from typing import Any
 
 import highspy
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
 
 from mtica.clearing.conflicts import Conflicts
 from mtica.clearing.frontier import Nodes
-from mtica.market import Floats, Ints
+from mtica.market import Floats, Ints, Mask
 
 # HiGHS's tolerances are absolute, and come to 1e-13 of a value of this size.
 _LP_SCALE = 1e6
@@ -99,11 +98,12 @@ class Splitting:
 
     def __init__(self, conflicts: Conflicts, values: Floats, root_prices: Floats) -> None:
         self._conflicts, self._values, self._scarce = conflicts, values, conflicts.scarce
-        self._uses = conflicts.uses[:, self._scarce].astype(np.float32).toarray()
+        self._uses = conflicts.rows[self._scarce].T.astype(np.float32).toarray(order="C")
         self._root_prices = root_prices * self._scarce
         self._lot_price = (self._uses @ root_prices[self._scarce]).sum() / self._uses.sum()
         sizes = np.square(self._uses).sum(axis=1) + 1
         self._steps = sizes.mean() / sizes
+        self._last: tuple[NDArray[Any], ...] = (np.zeros(0, np.intp),)
 
     def improve(self, nodes: Nodes, left: Floats, gap: float) -> tuple[Floats, Floats]:
         """Better shares [nodes, bids] and prices [nodes, resources] than the nodes have.
@@ -117,7 +117,7 @@ class Splitting:
         # and counted in about as much as a whole share moves them.
         fixed = np.maximum(self._root_prices - 2 * gap, 0)
         unit = np.clip(0.6 * self._lot_price, 0.01 * gap, 0.15 * gap)
-        bids = np.flatnonzero(nodes.free.any(axis=0))
+        bids, *projection = self._projection(nodes.free.any(axis=0), len(left))
         problem = (
             (self._values - self._conflicts.uses @ fixed)[bids] / unit,
             nodes.free[:, bids],
@@ -126,19 +126,29 @@ class Splitting:
             (nodes.prices - fixed)[:, self._scarce] / unit,
         )
         single = [array.astype(np.float32, order="C") for array in problem]
-        with _blas().limit(limits=1):
-            share, price = _sweeps(self._uses[bids], self._steps[bids], *single)
+        share, price = _sweeps(*projection, *single)
         shares, prices = np.zeros(nodes.free.shape, np.float32), np.tile(fixed, (len(left), 1))
         shares[:, bids] = np.fmax(share, 0)
         prices[:, self._scarce] += unit * np.fmax(price, 0)
         return shares, prices
 
+    def _projection(self, wanted: Mask, nodes: int) -> tuple[NDArray[Any], ...]:
+        """Some bids, with these among them, and their matrices. A few nodes share the last."""
+        bids = self._last[0]
+        spare = len(bids) - wanted.sum()
+        if wanted[bids].sum() < wanted.sum() or spare * nodes > 20 * self._uses.shape[1]:
+            bids = np.flatnonzero(wanted)
+            uses, steps = self._uses[bids], self._steps[bids]
+            moved = np.ascontiguousarray(uses.T * steps)
+            slack = _SLACK_STEP * np.eye(len(moved), dtype=np.float32)
+            self._last = bids, uses, steps, moved, np.linalg.inv(moved @ uses + slack)
+        return self._last
+
 
 def _sweeps(*arrays: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """In turn clips the point to its bounds, and projects its reflection, pulled by the values."""
-    uses, steps, values, allowed, left, shares, prices = arrays
-    pull, moved = steps * values, np.ascontiguousarray(uses.T * steps)
-    inverse = np.linalg.inv(moved @ uses + _SLACK_STEP * np.eye(len(moved), dtype=np.float32))
+    uses, steps, moved, inverse, values, allowed, left, shares, prices = arrays
+    pull = steps * values
     point = shares + pull - prices @ moved
     slack = np.maximum(left - shares @ uses, 0) * (prices <= 0) - _SLACK_STEP * prices
     for _ in range(_SWEEPS):
@@ -151,9 +161,3 @@ def _sweeps(*arrays: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[
         point += move
         slack += _OVERRELAXATION * (slack_move - _SLACK_STEP * prices)
     return shares, prices
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    """On matrices this small, BLAS's threads only wait for each other."""
-    return ThreadpoolController().select(user_api="blas")

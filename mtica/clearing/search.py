@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 from scipy import sparse
+from threadpoolctl import ThreadpoolController
 
 from mtica.allocation.solver import Milp, Solver
 from mtica.clearing.amounts import Whole
@@ -88,17 +90,19 @@ class Search:
 
     def run(self, *, nodes: float = math.inf, work: float = math.inf) -> bool:
         """Searches until these totals are reached, and says whether it came to the end."""
-        while (tree := self._tree) and self.nodes < nodes and self.work < work:
-            if tree.bound > -math.inf and (self._complete or tree.nodes < _KERNEL_NODES):
-                before = tree.nodes, tree.work
-                tree.advance(nodes - self.nodes, self._seconds_left)
-                self.nodes += tree.nodes - before[0]
-                self.work += tree.work - before[1]
-            elif self._complete:
-                break
-            else:
-                self._width *= 3
-                self._plant()
+        # On matrices this small, the threads of BLAS only wait for each other.
+        with _blas().limit(limits=1):
+            while (tree := self._tree) and self.nodes < nodes and self.work < work:
+                if tree.bound > -math.inf and (self._complete or tree.nodes < _KERNEL_NODES):
+                    before = tree.nodes, tree.work
+                    tree.advance(nodes - self.nodes, self._seconds_left)
+                    self.nodes += tree.nodes - before[0]
+                    self.work += tree.work - before[1]
+                elif self._complete:
+                    break
+                else:
+                    self._width *= 3
+                    self._plant()
         return self.bound == -math.inf
 
     def leaves(self, economy: int) -> list[Leaf]:
@@ -158,3 +162,8 @@ class Search:
         self._tree = None
         if len(bids):
             self._tree = Tree(self._conflicts, bids, self.root, self._simplex, record)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")

@@ -12,7 +12,7 @@ from mtica.clearing.frontier import Frontier, Nodes
 from mtica.clearing.relaxations import Simplex, Splitting
 from mtica.market import Floats, Ints, Mask
 
-_BATCH = 64
+_BATCH, _FEW = 64, 10
 # Splitting takes over after the first nodes, if its matrices are small and the gap is so wide,
 # relative to the prices, that its errors do not matter.
 _SIMPLEX_FIRST = 6
@@ -20,6 +20,8 @@ _DENSE_ROWS, _DENSE_CELLS = 600, 4_000_000
 _WIDE_GAP = 0.006
 # In nodes that are solved by splitting.
 _SIMPLEX_WORK = 10
+# The shares moved that the first guess at a pseudocost counts as.
+_PRIOR = 0.1
 
 
 class Leaf(NamedTuple):
@@ -99,7 +101,7 @@ class Tree:
     def __init__(
         self, conflicts: Conflicts, bids: Ints, root: Root, simplex: Simplex, record: Record
     ) -> None:
-        self.nodes = self.work = 0
+        self.nodes, self.work, self._splitting_from = 0, 0, _SIMPLEX_FIRST
         self._bids, self._values, self._root_bound = bids, record.values[bids], root.bound
         self._simplex, self._record = simplex, record
         self._conflicts = own = conflicts.only(bids)
@@ -111,8 +113,10 @@ class Tree:
         self._frontier = Frontier(len(bids), len(own.limits))
         free, answer = np.ones((1, len(bids)), bool), (root.shares[bids], self._root_prices)
         shares, prices = (array[None] for array in answer)
-        first = Nodes(~free, free, shares, prices, np.array([root.bound]), np.ones(1, bool))
-        self._expand(first, own.limits[None])
+        self._drops, self._moves = np.zeros((2, 2, len(bids)))
+        self._worth = own.lots @ root.prices[:goods] + 1e-9
+        rest = (np.array([each]) for each in (root.bound, True, 0, 0.0))
+        self._expand(Nodes(~free, free, shares, prices, *rest), own.limits[None], rough=False)
 
     @property
     def bound(self) -> float:
@@ -122,7 +126,7 @@ class Tree:
     def advance(self, most: float, seconds_left: Callable[[], float]) -> None:
         """Takes one batch, of at most so many nodes."""
         gap = self._root_bound - self._record.best.min()
-        rough = self.nodes >= _SIMPLEX_FIRST and self._suits_splitting(gap)
+        rough = self.nodes >= self._splitting_from and self._suits_splitting(gap)
         nodes = self._frontier.pop(int(min(_BATCH, most)) if rough else 1, self._record.least)
         if not len(nodes.bound):
             return
@@ -140,7 +144,7 @@ class Tree:
             self.work += _SIMPLEX_WORK
         self.nodes, self.work = self.nodes + len(free), self.work + len(free)
         prices = prices * free.any(axis=1, keepdims=True)
-        self._expand(nodes._replace(shares=shares, prices=prices), left)
+        self._expand(nodes._replace(shares=shares, prices=prices), left, rough)
 
     def _suits_splitting(self, gap: float) -> bool:
         own, rows = self._conflicts, self._conflicts.scarce.sum()
@@ -153,7 +157,7 @@ class Tree:
     def _splitting(self) -> Splitting:
         return Splitting(self._conflicts, self._values, self._root_prices)
 
-    def _expand(self, nodes: Nodes, left: Floats) -> None:
+    def _expand(self, nodes: Nodes, left: Floats, rough: bool) -> None:
         """Bounds the nodes by their prices, and splits those that are still open.
 
         At any prices, no allocation is worth more than the accepted bids, the price of the lots
@@ -164,7 +168,7 @@ class Tree:
         accepted, shares, prices = nodes.accepted, nodes.shares, nodes.prices[:, :goods]
         self._round(accepted | (shares > 0.5))
         self._round(accepted)
-        costs = (own.lots @ prices.T).T
+        costs = own.costs(prices)
         net = self._values - costs
         utility = own.utility(net * nodes.free)
         held = accepted @ self._values
@@ -178,19 +182,39 @@ class Tree:
         for node in np.flatnonzero(closed & (room >= -record.margin)):
             parts = self._bids[accepted[node]], self._bids[free[node]]
             record.leaves.append(Leaf(*parts, prices[node].copy(), bounds[node]))
+        stalled = bound > nodes.bound
+        if not rough:
+            side = int(accepted[0, nodes.branch[0]]), nodes.branch[0]
+            self._drops[side] += max(nodes.bound[0] - max(bound[0], record.least), 0)
+            self._moves[side] += nodes.moved[0]
+        elif len(bound) > 2 * _FEW and stalled.mean() > 0.5:
+            # Its errors are larger than what branching gains.
+            self._splitting_from = 4 * self.nodes + 500
         if closed.all():
             return
 
-        # Splitting closes in on a tie too slowly to prove it.
+        # Splitting closes in too slowly on a tie, and on the last few nodes.
         precise = room < 1e-4 * (self._root_bound - record.best.min())
+        precise |= stalled & (len(bound) <= _FEW) & (self.nodes > _BATCH)
         bound = np.minimum(bound, nodes.bound)
-        doubt = np.where(free, shares * (1 + 1e-6 - shares) * (costs + 1e-9), -1)
+        weight = costs + 1e-9 if rough else self._pseudocosts()
+        doubt = np.where(free, shares * (1 + 1e-6 - shares) * weight, -1)
         parents = np.repeat(np.flatnonzero(~closed), 2)
         fields = accepted, free, shares, nodes.prices, bound, precise
-        children = Nodes(*(each[parents] for each in fields))
         every, bid = np.arange(len(parents)), doubt.argmax(axis=1)[parents]
+        moved = abs(every % 2 - shares[parents, bid])
+        children = Nodes(*(each[parents] for each in fields), bid, moved)
         children.free[every, bid], children.accepted[every, bid] = False, every % 2
         self._frontier.push(children, held[parents] + every % 2 * self._values[bid])
+
+    def _pseudocosts(self) -> Floats:
+        """What rejecting each bid has cost the bound per share, times what accepting it has.
+
+        Both start from the price of its bundle, at the mean rate of all bids.
+        """
+        rate = (self._drops.sum(axis=1) + 1e-12) / (self._moves @ self._worth + 1e-12)
+        down, up = (self._drops + _PRIOR * rate[:, None] * self._worth) / (self._moves + _PRIOR)
+        return down * up
 
     def _round(self, candidates: Mask) -> None:
         hopeful = candidates[candidates @ self._values > self._record.best.min()]
