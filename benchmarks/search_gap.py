@@ -4,12 +4,12 @@ python benchmarks/search_gap.py
 """
 
 import time
-from dataclasses import replace
 
 import numpy as np
 
 from mtica.allocation.solver import Solver
-from mtica.auction import PRESETS, InformedQueries, economy_of, fit, start
+from mtica.allocation.valuations import Effort
+from mtica.auction import PRESETS, fit, start
 from mtica.compilation import enable_cache
 from mtica.errors import SolverError
 from mtica.simulation import Gsvm, Lsvm, Mrvm, Simulator, simulate
@@ -28,15 +28,13 @@ def compare(name: str, simulator: Simulator, seed: int) -> tuple[float, float, f
     """The search's shortfall, its seconds and the MILP's; NaN where the MILP did not finish."""
     model, mechanism = simulator(seed), PRESETS[name]
     *_, played, _ = simulate(start(mechanism, model.market, seed=seed), model, measure=False)
-    state = replace(played.state, solver=SOLVER)
-    economy = economy_of(state)
-    estimate = fit(state)
-    networks = estimate if isinstance(mechanism.rule, InformedQueries) else estimate.surface
-    figures = []
-    for rule in (mechanism.rule, replace(mechanism.rule, method="milp", gap=GAP)):
+    market, estimate = played.state.market, fit(played.state)
+    everyone, figures = np.ones(market.bidders, bool), []
+    for effort in (getattr(mechanism.rule, "effort", Effort()), Effort(exact=True, gap=GAP)):
         started = time.perf_counter()
         try:
-            allocation = rule.allocate(economy, networks, np.random.default_rng(seed))
+            rng = np.random.default_rng(seed)
+            allocation = estimate.mean().allocate(market, everyone, SOLVER, rng, effort)
             welfare = estimate.predict(allocation[:, None]).sum()
             figures.append((welfare, time.perf_counter() - started))
         except SolverError:

@@ -9,6 +9,7 @@ where u bounds the inputs and follows from the weights, layer by layer. There is
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,8 +17,16 @@ from scipy import sparse
 
 from mtica.allocation.solver import Milp, Solver
 from mtica.errors import SolverError
-from mtica.learning.surfaces import Layers
-from mtica.market import Counts, Floats, Ints, Market, Mask
+from mtica.market import Counts, Floats, Ints, Market
+
+
+class Layers(NamedTuple):
+    """One bidder's MVNN over counts: kernels [inputs, width], biases and output [width]."""
+
+    kernels: list[Floats]
+    biases: list[Floats]
+    output: Floats
+    cutoff: float
 
 
 class _Builder:
@@ -56,9 +65,8 @@ class _Builder:
 def best_allocation(
     networks: Sequence[Layers],
     market: Market,
-    present: Mask,
+    reserve: Floats,
     solver: Solver,
-    *,
     gap: float = 0.0,
     forbidden: tuple[int, Counts] | None = None,
 ) -> tuple[Counts, float]:
@@ -66,18 +74,20 @@ def best_allocation(
 
     Args:
         networks: One per bidder.
-        market: The supply and the limits.
-        present: The bidders that may win, [bidders].
+        market: The supply and the rules.
+        reserve: Per lot, on the networks' scale, [goods].
         solver: Solves the MILP.
         gap: Relative.
         forbidden: A bidder and bundles [k, goods] that it must not get; some must be left.
     """
-    builder, caps = _Builder(), market.caps * present[:, None]
+    builder, caps = _Builder(), market.reach
     counts = np.array([builder.variables(row, integer=True) for row in caps])
     for columns, supply in zip(counts.T, market.catalogue.supply, strict=True):
         builder.row(columns, 1, supply)
-    for bidder in np.flatnonzero(present).tolist():
-        builder.row(counts[bidder], 1, market.max_lots[bidder])
+    for bidder in np.flatnonzero(caps.any(axis=1)).tolist():
+        _add_rules(builder, market, bidder, counts[bidder])
+        for column, cost in zip(counts[bidder], reserve, strict=True):
+            builder.objective[column] = -cost
         _add_network(builder, networks[bidder], counts[bidder], caps[bidder].astype(float))
     if forbidden is not None:
         bidder, bundles = forbidden
@@ -86,6 +96,19 @@ def best_allocation(
     if not solution.proved:
         raise SolverError("the networks' best allocation could not be proved")
     return solution.x[counts].astype(np.int32), solution.value
+
+
+def _add_rules(builder: _Builder, market: Market, bidder: int, counts: Ints) -> None:
+    """The limits, and for each minimum block a binary that says whether the bidder takes any."""
+    reach = market.reach[bidder]
+    for weights, most in zip(market.rows.weights, market.rows.most[bidder], strict=True):
+        if weights @ reach > most:
+            builder.row(counts[weights > 0], weights[weights > 0], most)
+    for good in np.flatnonzero((market.minimum > 1) & (reach > 0)):
+        (taken,) = builder.variables([1], integer=True)
+        pooled = counts[market.pool == market.pool[good]]
+        builder.row([counts[good], taken], [1, -reach[good]])
+        builder.row([taken, *pooled], [market.minimum[good]] + [-1] * len(pooled))
 
 
 def _add_network(builder: _Builder, network: Layers, inputs: Ints, bounds: Floats) -> None:

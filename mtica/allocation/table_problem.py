@@ -47,7 +47,7 @@ class TableProblem:
     @cached_property
     def group_supply(self) -> Ints:
         """[groups, width], zero for padding."""
-        return np.append(self.supply, 0)[self.goods_of_group]
+        return np.pad(self.supply.astype(int), (0, 1))[self.goods_of_group]
 
     @cached_property
     def allowed(self) -> Mask:

@@ -8,9 +8,9 @@ from mtica.allocation.table_prices import Dual, minimise_dual
 from mtica.allocation.table_problem import TableProblem
 from mtica.allocation.table_search import demanded, improve
 from mtica.errors import SolverError
-from mtica.market import Counts, Floats, Ints, Mask
+from mtica.market import Counts, Floats, Ints, Limits, Mask
 
-__all__ = ["TableProblem", "prices", "solve"]
+__all__ = ["TableProblem", "prices", "solve", "solve_within"]
 
 
 def prices(problem: TableProblem) -> tuple[Floats, float]:
@@ -57,8 +57,24 @@ def solve(
     return problem.allocation(choice), value, max(value, bound)
 
 
+def solve_within(
+    problem: TableProblem, limits: Limits, start: Ints, solver: Solver, gap: float
+) -> Counts:
+    """The allocation that is best to within `gap` under limits, from a choice that keeps them."""
+    dual = minimise_dual(problem)
+    loss = dual.plan_loss[:, None, None] + dual.option_loss
+    keep = problem.allowed[dual.plans.bidder] & (loss < dual.bound - problem.welfare(start))
+    return problem.allocation(_solve_columns(dual, keep, start, solver, gap, None, limits)[0])
+
+
 def _solve_columns(
-    dual: Dual, keep: Mask, start: Ints, solver: Solver, gap: float, max_nodes: int | None
+    dual: Dual,
+    keep: Mask,
+    start: Ints,
+    solver: Solver,
+    gap: float,
+    max_nodes: int | None,
+    limits: Limits | None = None,
 ) -> tuple[Ints, float]:
     """The best choice among the kept options [plans, groups, options], and a bound on them all.
 
@@ -98,6 +114,12 @@ def _solve_columns(
     upper = np.r_[
         problem.group_supply.ravel(), np.ones(bidders), np.zeros(len(cells) + len(partial))
     ]
+    if limits is not None:
+        weights = np.pad(limits.weights, ((0, 0), (0, 1)))[:, problem.goods_of_group.ravel()]
+        owners = _members(plans.bidder[plan], bidders)
+        used = sparse.vstack([owners * row for row in weights @ use], format="csr")
+        used.resize(used.shape[0], rows.shape[1])
+        rows, upper = sparse.vstack([rows, used], format="csr"), np.r_[upper, limits.most.T.ravel()]
     # A plan that may miss nothing takes exactly one option in every group.
     lower = np.full(len(upper), -np.inf)
     lower[groups * width + bidders + np.flatnonzero(may_miss[cell_plan] == 0)] = 0

@@ -2,21 +2,25 @@
 
 from mtica.auction.baselines import RandomPartitions, RandomQueries
 from mtica.auction.bids import SimpleBids
-from mtica.auction.certificate import certified_efficiency, welfare_bound
 from mtica.auction.economies import economy_of, fit
-from mtica.auction.informed import InformedQueries
+from mtica.auction.informed import Allocation, Information, InformedQueries, Opening
 from mtica.auction.mechanism import Economy, Mechanism, QueryBudget, QueryRule
+from mtica.auction.phases import Phases, require
 from mtica.auction.predicted import PredictedAllocation
 from mtica.auction.presets import PRESETS
 from mtica.auction.state import AuctionState, volunteer
-from mtica.auction.transitions import ask, settle, start, tell
+from mtica.auction.transitions import ask, certified_efficiency, settle, start, tell
 
 __all__ = [
     "PRESETS",
+    "Allocation",
     "AuctionState",
     "Economy",
+    "Information",
     "InformedQueries",
     "Mechanism",
+    "Opening",
+    "Phases",
     "PredictedAllocation",
     "QueryBudget",
     "QueryRule",
@@ -27,9 +31,9 @@ __all__ = [
     "certified_efficiency",
     "economy_of",
     "fit",
+    "require",
     "settle",
     "start",
     "tell",
     "volunteer",
-    "welfare_bound",
 ]

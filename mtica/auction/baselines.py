@@ -3,8 +3,8 @@
 import numpy as np
 
 from mtica.auction.mechanism import Economy
-from mtica.auction.sampling import uniform_bundles
 from mtica.market import Counts
+from mtica.market.sampling import uniform_bundles
 from mtica.settings import settings
 
 

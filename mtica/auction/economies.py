@@ -6,12 +6,12 @@ import jax
 import numpy as np
 
 from mtica.auction.mechanism import Economy
-from mtica.auction.sampling import new_bundle
 from mtica.auction.state import AuctionState, mark_asked
 from mtica.errors import InputError
 from mtica.learning.base import Estimate
 from mtica.market import Counts, DemandQuery, History, Ints, Mask, Reports
 from mtica.market.arrays import amounts, counts
+from mtica.market.sampling import new_bundle
 
 # Stands in the place of the absent bidder for the economy that has everyone.
 MAIN = -1

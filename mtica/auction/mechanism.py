@@ -113,8 +113,15 @@ class Mechanism:
     def __post_init__(self) -> None:
         if self.asks_demands and not self.use_catalogue:
             raise InputError("identical lots share a price, so demand queries need use_catalogue")
+        if self.learner is not None and hasattr(self.rule, "check"):
+            self.rule.check(self.learner)
+
+    def check(self, market: Market) -> None:
+        """Refuses parts that cannot work together, or on this market, before anyone is asked."""
         if hasattr(self.rule, "check"):
             self.rule.check(self.learner)
+        if self.learner is not None and hasattr(self.learner, "check"):
+            self.learner.check(market)
 
     @property
     def asks_demands(self) -> bool:

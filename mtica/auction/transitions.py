@@ -16,7 +16,15 @@ from mtica.auction.state import AuctionState, take_demands, volunteer
 from mtica.clearing import Bids, Outcome, PaymentRule, clear
 from mtica.errors import InputError
 from mtica.learning.base import Estimate
-from mtica.market import Counts, DemandAnswer, DemandQuery, History, Market, Reports
+from mtica.market import (
+    Counts,
+    DemandAnswer,
+    DemandQuery,
+    History,
+    Market,
+    Reports,
+    certified_share,
+)
 
 
 def start(
@@ -31,6 +39,7 @@ def start(
     if seed < 0:
         raise InputError(f"the seed must not be negative, but is {seed}")
     market = market if mechanism.use_catalogue else market.unstructured()
+    mechanism.check(market)
     nothing = Reports.empty(market.bidders, 0, market.catalogue.goods)
     return AuctionState(mechanism, market, budget, seed, solver, History.of(nothing), nothing)
 
@@ -82,3 +91,11 @@ def settle(
     """
     bids = Bids.from_reports(state.reports)
     return clear(state.market, bids, rule if payments else None, state.solver, seed=state.seed)
+
+
+def certified_efficiency(state: AuctionState, outcome: Outcome) -> float | None:
+    """The efficiency that the bids alone prove, if values are true and demands are best.
+
+    Values count net of the reserves. None without a bound, or if the answers contradict it.
+    """
+    return certified_share(state.market, state.history, outcome.allocation)

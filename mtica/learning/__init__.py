@@ -1,20 +1,41 @@
 """Monotone networks, the penalty that couples them, and fitting them to reports."""
 
-from mtica.learning.base import Estimate, Learner
-from mtica.learning.hierarchical import HierarchicalEstimate, HierarchicalLearner
-from mtica.learning.mvnn import MVNN
-from mtica.learning.prior import Prior
+from mtica.allocation.valuations import Effort, Valuations
+from mtica.learning.base import Estimate, FitInfo, Learner, Posterior
+from mtica.learning.bayes.assumptions import (
+    InformationSearch,
+    NoisePrior,
+    PoolingPrior,
+    Propagation,
+)
+from mtica.learning.bayes.estimate import HierarchicalEstimate
+from mtica.learning.bayes.hierarchical import HierarchicalLearner
+from mtica.learning.bayes.prior import Prior
+from mtica.learning.families import Block, CatalogueNetwork, MrvmNetwork, UnitNetwork
+from mtica.learning.gradient.mvnn import MVNN
+from mtica.learning.gradient.training import NetworkEstimate, NetworkLearner
 from mtica.learning.sharing import frobenius_penalty
-from mtica.learning.training import NetworkEstimate, NetworkLearner
 
 __all__ = [
     "MVNN",
+    "Block",
+    "CatalogueNetwork",
+    "Effort",
     "Estimate",
+    "FitInfo",
     "HierarchicalEstimate",
     "HierarchicalLearner",
+    "InformationSearch",
     "Learner",
+    "MrvmNetwork",
     "NetworkEstimate",
     "NetworkLearner",
+    "NoisePrior",
+    "PoolingPrior",
+    "Posterior",
     "Prior",
+    "Propagation",
+    "UnitNetwork",
+    "Valuations",
     "frobenius_penalty",
 ]

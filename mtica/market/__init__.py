@@ -6,6 +6,7 @@ with one entry per good. Array axes are named `bidders`, `slots`, `goods` and `i
 
 from mtica.market.arrays import Counts, Floats, Ints, Mask
 from mtica.market.catalogue import Catalogue
+from mtica.market.certificate import certified_share, welfare_bound
 from mtica.market.history import DemandAnswer, DemandQuery, Demands, History, Reports
 from mtica.market.limits import Limits
 from mtica.market.rules import MAX_BIDDERS, MAX_ITEMS, MAX_QUERIES, Market
@@ -26,4 +27,6 @@ __all__ = [
     "Market",
     "Mask",
     "Reports",
+    "certified_share",
+    "welfare_bound",
 ]

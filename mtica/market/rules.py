@@ -88,18 +88,28 @@ class Market:
     @cached_property
     def rows(self) -> Limits:
         """`max_lots` and `limits` in one form, without the rows that `caps` already ensure."""
-        ones, most = np.ones((1, self.catalogue.goods)), self.max_lots[:, None] * 1.0
+        ones, most = np.ones((1, self.catalogue.goods)), self.max_lots[:, None].astype(float)
         every = Limits(ones, most, ("the cap on lots in all",)) + self.limits
         return every.only(np.flatnonzero(every.broken(self.caps).any(axis=0)))
 
     @cached_property
     def reach(self) -> Counts:
         """The most lots of each good that a bidder may win, by all rules, [bidders, goods]."""
-        reach = np.minimum(self.caps, self.catalogue.supply)
-        for weights, most in zip(self.rows.weights, self.rows.ceiling.T, strict=True):
-            counted = weights > 0
-            reach[:, counted] = np.minimum(reach[:, counted], most[:, None] / weights[counted])
+        reach = self.room(np.zeros_like(self.caps))
         return reach * ~self.short(reach)
+
+    @cached_property
+    def has_blocks(self) -> bool:
+        return bool((self.minimum > 1).any())
+
+    def room(self, bundles: Ints) -> Counts:
+        """How many lots of any one good the caps and limits let a bidder add, [bidders, goods]."""
+        room = (np.minimum(self.caps, self.catalogue.supply) - bundles).astype(np.int32)
+        slack = self.rows.ceiling - bundles @ self.rows.weights.T
+        for weights, left in zip(self.rows.weights, slack.T, strict=True):
+            counted = weights > 0
+            room[:, counted] = np.minimum(room[:, counted], left[:, None] / weights[counted])
+        return room
 
     def pooled(self, bundles: Ints) -> Ints:
         """For each good, the lots that count towards its minimum; [..., goods] to the same."""
@@ -111,7 +121,7 @@ class Market:
 
     def short(self, bundles: Ints) -> Mask:
         """The goods of which a bundle holds less than a block; [..., goods] to the same."""
-        if (self.minimum == 1).all():
+        if not self.has_blocks:
             return np.zeros(bundles.shape, bool)
         return (bundles > 0) & (self.pooled(bundles) < self.minimum)
 
@@ -148,7 +158,7 @@ class Market:
         trimmed = np.clip(bundles, 0, self.caps * (self.reach > 0)).astype(np.int32)
         trimmed = np.minimum(trimmed, self.catalogue.supply)
         trimmed *= ~self.short(trimmed)
-        only_totals = not self.limits and (self.minimum == 1).all()
+        only_totals = not self.limits and not self.has_blocks
         for place in map(tuple, np.argwhere(self.rows.broken(trimmed).any(axis=-1))):
             bidder, bundle = place[-1], trimmed[place]
             if only_totals:
@@ -186,7 +196,7 @@ class Market:
         # "At most k of these lots" becomes a limit on their sum.
         capped = np.flatnonzero(((self.caps > 0) & (self.caps < self.catalogue.supply)).any(axis=0))
         names = tuple(f"the cap on good {each}" for each in capped)
-        caps = Limits(capped[:, None] == good, self.caps[:, capped] * 1.0, names)
+        caps = Limits(capped[:, None] == good, self.caps[:, capped].astype(float), names)
         return type(self)(
             self.catalogue.unstructured(),
             self.caps[:, good].clip(max=1),

@@ -15,9 +15,10 @@ from tqdm import tqdm
 from mtica.cache import cache_dir
 from mtica.errors import InputError
 from mtica.files import write_atomically
-from mtica.learning.catalogue_network import CatalogueNetwork
-from mtica.learning.hierarchical import HierarchicalLearner, network_for
-from mtica.learning.prior import Prior, cluster
+from mtica.learning.bayes.hierarchical import HierarchicalLearner
+from mtica.learning.bayes.prior import Prior, cluster
+from mtica.learning.families import network_for
+from mtica.learning.families.base import CatalogueNetwork
 from mtica.market import Counts, History, Market, Reports
 from mtica.simulation.base import Simulator
 
@@ -104,5 +105,5 @@ def _fit(network: CatalogueNetwork, surveys: list[tuple[Market, Reports]], class
     for market, reports in tqdm(surveys, desc="Learning the prior", unit="auction", leave=False):
         estimate = learner(market, History.of(reports), jax.random.key(0))
         centres.append(estimate.centre)
-        weights.append(estimate.weights * np.where(money, estimate.unit, 1))
+        weights.append(estimate.weights * np.where(money, estimate.value_scale, 1))
     return cluster(network, np.array(centres), np.vstack(weights), classes, FIRST_SEED)

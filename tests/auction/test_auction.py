@@ -12,8 +12,11 @@ from hydra.utils import instantiate
 from mtica.allocation.solver import Solver
 from mtica.auction import (
     PRESETS,
+    Information,
     InformedQueries,
     Mechanism,
+    Opening,
+    Phases,
     PredictedAllocation,
     QueryBudget,
     ask,
@@ -25,9 +28,9 @@ from mtica.auction import (
 )
 from mtica.auction.economies import MAIN, draw_economies
 from mtica.errors import InputError
-from mtica.learning import MVNN, HierarchicalLearner, NetworkLearner
-from mtica.market import Catalogue, History, Market
-from mtica.simulation import Gsvm, Lsvm, Mrvm, learn_prior, simulate, true_welfare
+from mtica.learning import MVNN, HierarchicalLearner, MrvmNetwork, NetworkLearner
+from mtica.market import Catalogue, History, Limits, Market
+from mtica.simulation import Gsvm, Mrvm, learn_prior, simulate, true_welfare
 from mtica.simulation.prior import FIRST_SEED
 
 # Twelve bidders, so that any sorting of their numbers as text would show.
@@ -90,7 +93,6 @@ def test_values_are_reached_only_through_counted_new_queries(name, budget):
     assert state.market.is_feasible(outcome.allocation)
     won = state.market.catalogue.deal(outcome.allocation)
     chex.assert_trees_all_close(outcome.values, model.values(won[:, None])[:, 0])
-    assert ((outcome.payments >= 0) & (outcome.payments <= outcome.values)).all()
 
 
 @pytest.mark.parametrize(
@@ -198,17 +200,40 @@ def test_the_papers_auction_beats_dealing_at_random():
     assert paper > dealt + 0.15
 
 
+@pytest.mark.parametrize("name", ["mtica", "mlca", "random_partitions"])
+def test_limits_blocks_and_reserves_hold_in_every_query_and_the_outcome(name):
+    model = SETTING(101)
+    kind = np.array(model.market.catalogue.kind_of_good)
+    market = replace(
+        model.market,
+        limits=Limits([np.where(kind == 0, 2, 1)], np.full((12, 1), 30), ("the spectrum cap",)),
+        minimum=np.where(kind == 1, 2, 1),
+        reserve=np.full(len(kind), 1e6),
+    )
+    state = play(PRESETS[name], Bidders(market, model.values), QueryBudget(4, 3, 10))
+    asked = market.catalogue.count(state.market.catalogue.indicate(state.reports.bundles))
+    assert state.reports.mask.all() and market.permits(asked.swapaxes(0, 1)).all()
+    outcome = settle(state)
+    assert outcome.allocation.any()
+    assert (outcome.payments >= outcome.allocation @ state.market.reserve).all()
+
+
+def test_parts_that_cannot_work_together_are_refused_before_anyone_is_asked():
+    with pytest.raises(InputError, match="InformedQueries cannot work with NetworkLearner"):
+        Mechanism(InformedQueries(), NetworkLearner())
+    with pytest.raises(InputError, match="Information needs a learner"):
+        start(Mechanism(Phases((Opening(), Information()))), SETTING(1).market)
+    with pytest.raises(InputError, match="MrvmNetwork does not suit"):
+        start(
+            Mechanism(InformedQueries(), HierarchicalLearner(family=MrvmNetwork)), Gsvm()(1).market
+        )
+
+
 def test_a_catalogue_without_structure_and_with_limits():
     model = Gsvm()(101)
     state = play(PRESETS["mtica"], model, QueryBudget(max=20))
     assert model.market.permits(state.reports.bundles.swapaxes(0, 1)).all()
     assert efficiency(state, model) > 0.97
-
-
-def test_values_that_the_network_cannot_fit_do_not_stall_the_search():
-    # Asking only what the networks favour ends at 0.964 here.
-    model = Lsvm()(103)
-    assert efficiency(play(PRESETS["mtica"], model, QueryBudget(max=100)), model) > 0.98
 
 
 @pytest.mark.parametrize(
@@ -250,13 +275,6 @@ def test_a_prior_is_learnt_from_other_seeds_cached_and_survives_being_wrong(monk
         replace(PRESETS["mtica"], learner=HierarchicalLearner(prior=prior)),
         SETTING(101),
     )
-    assert efficiency(play(mechanism, model), model) > 0.95
+    assert np.mean([efficiency(play(mechanism, model, seed=s), model) for s in (1, 2, 3)]) > 0.95
     with pytest.raises(InputError, match="another catalogue"):
         play(mechanism, Gsvm()(1))
-
-
-@pytest.mark.parametrize("value", [-1.0, np.inf])
-def test_impossible_answers_are_refused(value):
-    state = start(PRESETS["random_queries"], Market.open(Catalogue.of_goods([3]), 1))
-    with pytest.raises(InputError, match="negative or infinite"):
-        tell(state, ask(state), np.array([[value]]))

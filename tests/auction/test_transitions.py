@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from mtica.auction import (
     Mechanism,
+    Phases,
     QueryBudget,
     RandomQueries,
     ask,
@@ -17,10 +18,9 @@ from mtica.auction import (
     start,
     tell,
     volunteer,
-    welfare_bound,
 )
 from mtica.errors import InputError
-from mtica.market import Catalogue, DemandAnswer, DemandQuery, Limits, Market
+from mtica.market import Catalogue, DemandAnswer, DemandQuery, Limits, Market, welfare_bound
 
 CATALOGUE = Catalogue.of_goods([2, 1, 3])
 EVERY = np.indices(CATALOGUE.supply + 1).reshape(3, -1).T
@@ -168,3 +168,17 @@ def test_the_fit_is_skipped_where_the_rule_does_not_need_it_and_sees_the_demands
     mechanism = Mechanism(Rule(), lambda market, history, key: seen.append(history.demands))
     play(start(mechanism, OPEN), random_values(OPEN, np.random.default_rng(0)))
     assert [demands.mask.sum() for demands in seen] == [4]
+
+
+def test_each_round_goes_to_the_first_phase_that_applies():
+    class FreeBids:
+        asks_demands = True
+
+        def applies(self, economy):
+            return economy.may_ask_demand and economy.spent < 4
+
+        def __call__(self, economy, estimate, rng):
+            return FREE
+
+    state = start(Mechanism(Phases((FreeBids(), RandomQueries()))), OPEN, QueryBudget(max=6))
+    assert play(state, random_values(OPEN, np.random.default_rng(0)))[1] == [2, 4, 5, 6]

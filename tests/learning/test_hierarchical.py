@@ -8,16 +8,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
-from mtica.learning.group_network import GroupNetwork
-from mtica.learning.hierarchical import network_for
-from mtica.learning.pooling import Data, _evaluate, _sizes, pool
-from mtica.learning.posterior import Mixture, infer
-from mtica.learning.prior import cluster
-from mtica.learning.unit_network import UnitNetwork
+from mtica.learning import NoisePrior, PoolingPrior, Propagation
+from mtica.learning.bayes.pooling import Data, _evaluate, _sizes, pool
+from mtica.learning.bayes.prior import cluster
+from mtica.learning.bayes.propagation import Mixture, infer
+from mtica.learning.families import network_for
+from mtica.learning.families.mrvm import MrvmNetwork
+from mtica.learning.families.unit import UnitNetwork
 from mtica.market import Catalogue, Market
 
 RAGGED = Catalogue.of_goods([2, 1, 7, 1, 3], groups="aabbc", kinds="xyxyx")
-NETWORKS = [GroupNetwork(RAGGED), UnitNetwork(RAGGED)]
+NETWORKS = [MrvmNetwork(RAGGED), UnitNetwork(RAGGED)]
+PRIORS, EP = (NoisePrior(), PoolingPrior()), Propagation()
 forward = jax.jit(lambda net, w, x: net.apply(net.variables_of(w), x), static_argnums=0)
 
 
@@ -36,14 +38,14 @@ def test_any_weights_give_a_monotone_network_that_is_zero_on_nothing(network, se
 @pytest.mark.parametrize(
     ("catalogue", "network"),
     [
-        (RAGGED, GroupNetwork),
+        (RAGGED, MrvmNetwork),
         (RAGGED.unstructured(), UnitNetwork),
         (Catalogue.of_goods([1, 1, 1], groups="aab"), UnitNetwork),
         (Catalogue.of_goods([999] * 4, groups="aaab", kinds="xyzx"), UnitNetwork),
     ],
 )
-def test_the_catalogue_chooses_the_network(catalogue, network):
-    assert type(network_for(Market.open(catalogue, 4))) is network
+def test_the_catalogue_chooses_the_network_and_a_limit_does_not(catalogue, network):
+    assert type(network_for(Market.open(catalogue, 4, max_lots=[2] * 4))) is network
 
 
 @jax.enable_x64(True)
@@ -54,9 +56,10 @@ def test_the_joint_fits_gradient_matches_finite_differences():
     data = Data(network.encode(bundles), rng.random((3, 4)) * mask, mask, np.ones(3))
     layout = network.layout()
     point, direction = 0.3 * rng.normal(size=(2, sum(_sizes(network, layout, data))))
-    _, slope = _evaluate(network, point, layout, data)
+    _, slope = _evaluate(network, *PRIORS, point, layout, data)
     up, down = (
-        _evaluate(network, point + h * direction, layout, data)[0][0] for h in (1e-6, -1e-6)
+        _evaluate(network, *PRIORS, point + h * direction, layout, data)[0][0]
+        for h in (1e-6, -1e-6)
     )
     chex.assert_trees_all_close(slope @ direction, (up - down) / 2e-6, rtol=1e-4)
 
@@ -68,12 +71,14 @@ def test_the_joint_fit_steps_back_from_a_point_that_it_cannot_evaluate(monkeypat
     data = Data(network.encode(bundles), rng.random((3, 4)), np.ones((3, 4), bool), np.ones(3))
     points = []
 
-    def fails_once(network, flat, *rest):
+    def fails_once(network, noise, prior, flat, *rest):
         points.append(flat)
-        return _evaluate(network, flat * (np.nan if len(points) == 4 else 1), *rest)
+        return _evaluate(network, noise, prior, flat * (np.nan if len(points) == 4 else 1), *rest)
 
-    monkeypatch.setattr("mtica.learning.pooling._evaluate", fails_once)
-    chex.assert_tree_all_finite(pool(network, network.layout(), data, steps=20))
+    monkeypatch.setattr("mtica.learning.bayes.pooling._evaluate", fails_once)
+    population, info = pool(network, *PRIORS, network.layout(), data, steps=20)
+    assert info.discarded == {"evaluations": 1}
+    chex.assert_tree_all_finite(population)
     chex.assert_tree_all_finite(points)
 
 
@@ -89,7 +94,7 @@ class Linear:
 def test_the_posterior_of_one_weight_matches_quadrature():
     share, mean, deviation = np.array([[0.5, 0.5], [0.0, 2.0], [0.3, 1.5]])
     prior = Mixture(share[:, None], mean[:, None], deviation[:, None])
-    posterior = infer(Linear(), prior, np.array([[2.0]]), np.array([1.6]), np.array([1.0]))
+    posterior = infer(Linear(), EP, prior, np.array([[2.0]]), np.array([1.6]), np.array([1.0]))
 
     def joint(w):
         density = stats.truncnorm.pdf(w, -mean / deviation, np.inf, mean, deviation) @ share
@@ -104,9 +109,9 @@ def test_the_posterior_of_one_weight_matches_quadrature():
 @jax.enable_x64(True)
 def test_a_prior_that_diverges_is_ruled_out():
     prior = Mixture(np.ones((1, 1)), np.ones((1, 1)), np.ones((1, 1)))
-    posterior = infer(Linear(), prior, np.ones((1, 1)), np.array([1e200]), np.ones(1))
+    posterior = infer(Linear(), EP, prior, np.ones((1, 1)), np.array([1e200]), np.ones(1))
     chex.assert_tree_all_finite(posterior)
-    assert posterior.log_evidence < -1e20
+    assert posterior.ruled_out() and posterior.undone == EP.linearisations
 
 
 @jax.enable_x64(True)
@@ -116,9 +121,9 @@ def test_a_prior_that_the_reports_contradict_gets_little_evidence():
     deviation = 1e-3 + mean * np.array([0, 0.05, 1])[:, None]
     share = np.moveaxis(rng.dirichlet([1, 1, 0.1], (200, 12)), 1, 2)
     codes, values = (rng.random((10, 12)) < 0.5) * 1.0, rng.random(10)
-    posteriors = jax.vmap(lambda prior: infer(Linear(), prior, codes, values, np.full(10, 100.0)))(
-        Mixture(share, mean, deviation)
-    )
+    posteriors = jax.vmap(
+        lambda prior: infer(Linear(), EP, prior, codes, values, np.full(10, 100.0))
+    )(Mixture(share, mean, deviation))
     assert posteriors.log_evidence.max() < -10
 
 
@@ -133,7 +138,7 @@ def test_many_reports_of_zero_do_not_make_the_weights_run_away():
     parts = np.array([(0.6, 0, 0.01), (0.37, 2.5, 0.8), (0.03, 2, 2)]).T[..., None]
     priors = Mixture(parts[0] + 0 * typical, parts[1] * typical, parts[2] * typical)
     weight = 1 / (0.016 * np.hypot(values, 0.025))
-    posteriors = jax.vmap(partial(infer, Linear()))(priors, codes, values, weight)
+    posteriors = jax.vmap(partial(infer, Linear(), EP))(priors, codes, values, weight)
     # The first report is of everything, and is 1.
     assert posteriors.mean.sum(axis=1).max() < 5
 

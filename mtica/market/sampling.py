@@ -5,7 +5,8 @@ from itertools import combinations, islice
 
 import numpy as np
 
-from mtica.market import Counts, Ints, Market
+from mtica.market.arrays import Counts, Ints
+from mtica.market.rules import Market
 
 _RANDOM_TRIES = 32
 

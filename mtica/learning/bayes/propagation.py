@@ -13,16 +13,12 @@ import jax.numpy as jnp
 from jax.scipy.linalg import solve_triangular
 from jax.scipy.special import erfc, logsumexp
 
-from mtica.learning.catalogue_network import CatalogueNetwork
+from mtica.learning.bayes.assumptions import Propagation
+from mtica.learning.families.base import CatalogueNetwork
 
 _RULED_OUT = -1e30
 # A step is undone if its squared error is this much above that of the prior's mean.
 _DIVERGED = 1e4
-_DAMPING = 0.6
-_LINEARISATIONS = 4
-_STEPS = 4
-# A site is at least this precise, relative to the prior.
-_WEAKEST_SITE = 0.5
 
 
 class Mixture(NamedTuple):
@@ -33,13 +29,22 @@ class Mixture(NamedTuple):
     deviation: jax.Array
 
 
-class Posterior(NamedTuple):
-    """A Gaussian approximation: the sites' means and variances, [..., weights], then the result."""
+class Approximation(NamedTuple):
+    """A Gaussian posterior: the sites' means and variances, [..., weights], then the result.
 
-    site_mean: jax.Array
-    site_variance: jax.Array
-    mean: jax.Array
-    log_evidence: jax.Array
+    Attributes:
+        undone: How many linearisations diverged and were discarded.
+    """
+
+    site_mean: Any
+    site_variance: Any
+    mean: Any
+    log_evidence: Any
+    undone: Any
+
+    def ruled_out(self) -> Any:
+        """Whether no linearisation succeeded."""
+        return self.log_evidence <= _RULED_OUT
 
 
 def _hazard(z: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -72,21 +77,22 @@ def _excess(errors: jax.Array) -> jax.Array:
 
 def infer(
     network: CatalogueNetwork,
+    settings: Propagation,
     prior: Mixture,
     codes: Any,
     values: jax.Array,
     weight: jax.Array,
-) -> Posterior:
-    """One bidder's posterior; `weight` [queries] is 1 over the noise, and 0 in unused slots."""
+) -> Approximation:
+    """One bidder's posterior; `weight` [slots] is 1 over the noise, and 0 in unused slots."""
     _, prior_mean, prior_variance = _tilt(prior, jnp.zeros(1), jnp.zeros(1))
     unfitted = jnp.square(weight * (values - network.value(prior_mean, codes))).sum()
 
-    def relinearise(_: int, before: Posterior) -> Posterior:
+    def relinearise(_: int, before: Approximation) -> Approximation:
         predicted, slopes = network.linearise(before.mean, codes)
         design = weight[:, None] * slopes
         targets = weight * (values - predicted) + design @ before.mean
 
-        def refine(_: int, belief: Posterior) -> Posterior:
+        def refine(_: int, belief: Approximation) -> Approximation:
             centre, variance = belief.site_mean, belief.site_variance
             factor = jnp.linalg.cholesky((design * variance) @ design.T + jnp.eye(len(design)))
             sides = jnp.column_stack([targets - design @ centre, design])
@@ -105,15 +111,16 @@ def infer(
             evidence -= jnp.log(jnp.diagonal(factor)).sum()
 
             # A two-peaked posterior asks for a negative precision, which would break the solve.
-            site = jnp.maximum(1 / tilted_variance - precision, _WEAKEST_SITE / prior_variance)
+            weakest = settings.weakest_site / prior_variance
+            site = jnp.maximum(1 / tilted_variance - precision, weakest)
             # Damping variances, not precisions, lets a weight that was pinned at 0 get free.
             fitted = centre + variance * (errors @ rows)
-            variance += _DAMPING * (1 / site - variance)
-            goal = fitted + _DAMPING * (mean - fitted)
+            variance += settings.damping * (1 / site - variance)
+            goal = fitted + settings.damping * (mean - fitted)
             centre = goal + variance * (goal * precision - pull)
-            return Posterior(centre, variance, fitted.clip(0), evidence)
+            return Approximation(centre, variance, fitted.clip(0), evidence, before.undone)
 
-        belief = jax.lax.fori_loop(0, _STEPS, refine, before)
+        belief = jax.lax.fori_loop(0, settings.steps, refine, before)
         # A prior that is far off can fit the linearised network and still miss the real one.
         missed = weight * (values - network.value(belief.mean, codes))
         evidence = belief.log_evidence - _excess(missed)
@@ -123,7 +130,10 @@ def infer(
         # The sites can diverge, if the reports contradict the prior or pin many weights at 0.
         sound = jnp.isfinite(sum(field.sum() for field in belief))
         sound &= missed @ missed < unfitted + _DIVERGED
-        return jax.tree.map(partial(jnp.where, sound), belief, before)
+        return jax.tree.map(
+            partial(jnp.where, sound), belief, before._replace(undone=before.undone + 1)
+        )
 
-    start = Posterior(prior_mean, prior_variance, prior_mean, jnp.full((), _RULED_OUT, float))
-    return jax.lax.fori_loop(0, _LINEARISATIONS, relinearise, start)
+    unknown = jnp.full((), _RULED_OUT, float)
+    start = Approximation(prior_mean, prior_variance, prior_mean, unknown, jnp.zeros((), int))
+    return jax.lax.fori_loop(0, settings.linearisations, relinearise, start)

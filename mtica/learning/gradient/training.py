@@ -13,28 +13,25 @@ import optax
 from flax import traverse_util
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
-from mtica.learning.mvnn import MVNN, Variables
+from mtica.allocation.search import SurfaceValuations
+from mtica.allocation.surface import Surface
+from mtica.learning.base import Estimate, FitInfo
+from mtica.learning.gradient.mvnn import MVNN, Variables
+from mtica.learning.opaque import OpaqueSurface
 from mtica.learning.sharing import frobenius_penalty
-from mtica.learning.surfaces import OpaqueSurface, Surface
-from mtica.market import Floats, History, Ints, Market
+from mtica.market import History, Market
 from mtica.settings import settings
 
 
 @dataclass(frozen=True, eq=False)
-class NetworkEstimate:
-    """The fitted networks, and the amount of money that their output of 1 stands for."""
+class NetworkEstimate(Estimate):
+    """The fitted networks. They say nothing of how sure they are."""
 
-    surface: Surface
-    unit: float
+    valuations: SurfaceValuations
+    info: FitInfo
 
-    def predict(self, bundles: Ints) -> Floats:
-        chex.assert_rank(bundles, 3)
-        return self.unit * np.asarray(_predict(self.surface, bundles), np.float64)
-
-
-@jax.jit
-def _predict(surface: Surface, bundles: jax.Array) -> jax.Array:
-    return jax.vmap(lambda each: surface.value(surface.sums(each)), 1, 1)(bundles)
+    def mean(self) -> SurfaceValuations:
+        return self.valuations
 
 
 @settings
@@ -43,12 +40,15 @@ class NetworkLearner:
 
     Attributes:
         network: Any Flax module from shares of the supply [goods] to a scalar. If it has
-            `project(variables)`, that is applied after every step.
+            `project(variables)`, that is applied after every step. If it has `surface`, as `MVNN`
+            does, the search uses that in place of forward passes.
         shared_layers: Of the K layers, `front` couples 1 to K // 2 and `rear` K // 2 to K.
         sharing: λ, the weight of the Frobenius penalty on those layers.
         steps: Passes over the reports.
         learning_rate: At the start; it decays along a cosine.
         l2: The weight of the squared norm of the parameters.
+        tolerance: The fit counts as converged if no bidder's root mean squared error is above this
+            fraction of its largest report.
     """
 
     network: nn.Module = MVNN()
@@ -57,16 +57,19 @@ class NetworkLearner:
     steps: PositiveInt = 271
     learning_rate: PositiveFloat = 2.03e-3
     l2: NonNegativeFloat = 4.2e-8
+    tolerance: PositiveFloat = 0.05
 
     def __call__(self, market: Market, history: History, key: jax.Array) -> NetworkEstimate:
         reports = history.reports
         # Each network learns values relative to its own bidder's largest report.
         largest = reports.values.max(axis=1)
-        unit = float(largest.max()) or 1.0
+        value_scale = float(largest.max()) or 1.0
         targets = reports.values / np.where(largest > 0, largest, 1)[:, None]
         supply = market.catalogue.supply
-        surface = train(self, key, reports.bundles, targets, reports.mask, supply, largest / unit)
-        return NetworkEstimate(surface, unit)
+        scale = largest / value_scale
+        surface, errors = train(self, key, reports.bundles, targets, reports.mask, supply, scale)
+        info = FitInfo(bool((np.asarray(errors) <= self.tolerance**2).all()), self.steps)
+        return NetworkEstimate(SurfaceValuations(surface, value_scale), info)
 
     def coupled(self, params: Variables) -> list[jax.Array]:
         """The weight matrices under the penalty."""
@@ -87,8 +90,8 @@ def train(
     mask: jax.Array,
     supply: jax.Array,
     scale: jax.Array,
-) -> Surface:
-    """Fits `targets` [bidders, queries], then multiplies each network by its `scale`."""
+) -> tuple[Surface, jax.Array]:
+    """Networks fitted to `targets` [bidders, slots] times `scale`, and each one's squared error."""
     chex.assert_shape([targets, mask], bundles.shape[:2])
     network, shares = learner.network, bundles / supply
     membership = mask.any(axis=1).astype(float)
@@ -99,15 +102,17 @@ def train(
     stacked = jax.vmap(network.init, (0, None))(jax.random.split(key, len(mask)), shares[0, 0])
     start = jax.tree.map(lambda leaf: leaf[0], stacked) | {"params": stacked["params"]}
 
-    def loss(variables: Variables) -> jax.Array:
+    def squared_errors(variables: Variables) -> jax.Array:
         def forward(params: Variables, bundle: jax.Array) -> Any:
             return network.apply(variables | {"params": params}, bundle)
 
-        params = variables["params"]
-        predictions = jax.vmap(jax.vmap(forward, (None, 0)))(params, shares)
+        predictions = jax.vmap(jax.vmap(forward, (None, 0)))(variables["params"], shares)
         chex.assert_equal_shape([predictions, targets])
-        penalty = sum(frobenius_penalty(layer, membership) for layer in learner.coupled(params))
-        return (weights * jnp.square(predictions - targets)).sum() + learner.sharing * penalty
+        return weights * jnp.square(predictions - targets)
+
+    def loss(variables: Variables) -> jax.Array:
+        error, coupled = squared_errors(variables).sum(), learner.coupled(variables["params"])
+        return error + learner.sharing * sum(frobenius_penalty(w, membership) for w in coupled)
 
     optimiser = optax.chain(
         optax.add_decayed_weights(2 * learner.l2),
@@ -120,6 +125,5 @@ def train(
         return project(optax.apply_updates(variables, updates)), state
 
     fitted, _ = jax.lax.fori_loop(0, learner.steps, step, (project(start), optimiser.init(start)))
-    if isinstance(network, MVNN):
-        return network.surface(fitted, supply, scale)
-    return OpaqueSurface(network, fitted, supply, scale)
+    surface = getattr(network, "surface", partial(OpaqueSurface, network))
+    return surface(fitted, supply, scale), squared_errors(fitted).sum(axis=1)

@@ -6,10 +6,12 @@ import chex
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from flax import traverse_util
+import numpy as np
+from flax import struct, traverse_util
 
+from mtica.allocation.network_milp import Layers
+from mtica.allocation.surface import Surface
 from mtica.errors import InputError
-from mtica.learning.surfaces import DenseSurface
 
 Variables = dict[str, Any]
 MAX_UNITS = 1_024
@@ -30,6 +32,44 @@ def _staggered(key: jax.Array, shape: tuple[int, ...], dtype: Any = jnp.float32)
     Then small bundles and large ones alike find units that are neither off nor saturated.
     """
     return _unsaturated(key, shape, dtype) * jnp.geomspace(1, 8, shape[1], dtype=dtype)
+
+
+@struct.dataclass
+class DenseSurface(Surface):
+    """One MVNN per bidder. The state is the first layer's sums.
+
+    Attributes:
+        effects: The first layer's weights per lot, [goods, bidders, width].
+        kernels: The later hidden layers' weights, each [bidders, inputs, width].
+        biases: Every hidden layer's, each [bidders, width].
+        output: [bidders, width].
+    """
+
+    effects: jax.Array
+    kernels: tuple[jax.Array, ...]
+    biases: tuple[jax.Array, ...]
+    output: jax.Array
+    cutoff: float = struct.field(pytree_node=False)
+
+    def state(self, bundles: jax.Array) -> jax.Array:
+        return jnp.einsum("ig,giw->iw", bundles, self.effects) + self.biases[0]
+
+    def shift(self, state: jax.Array, good: jax.Array, lots: jax.Array) -> jax.Array:
+        return state + lots[:, None] * self.effects[good]
+
+    def value(self, state: jax.Array) -> jax.Array:
+        units = jnp.clip(state, 0, self.cutoff)
+        for kernel, bias in zip(self.kernels, self.biases[1:], strict=True):
+            units = jnp.clip(jnp.einsum("iu,iuw->iw", units, kernel) + bias, 0, self.cutoff)
+        return (units * self.output).sum(axis=1)
+
+    def layers(self) -> list[Layers]:
+        host = jax.tree.map(lambda leaf: np.asarray(leaf, np.float64), self)
+        kernels = host.effects.swapaxes(0, 1), *host.kernels
+        return [
+            Layers([k[i] for k in kernels], [b[i] for b in host.biases], output, self.cutoff)
+            for i, output in enumerate(host.output)
+        ]
 
 
 class MVNN(nn.Module):

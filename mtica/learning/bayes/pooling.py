@@ -1,8 +1,9 @@
 """Fits all bidders' networks together, and so learns what the bidders have in common.
 
-The loss is equation 3 of Maruo and Kashima, squared error plus the Frobenius penalty, with one
-more term: the log determinant that makes it the negative log evidence of a Laplace approximation.
-That term lets the reports set the penalty's strength, per block of weights and per bidder.
+The prior is a hierarchical Gaussian: each bidder's weights lie around a learnt centre. Its negative
+logarithm is a Frobenius penalty, which generalises that of Maruo and Kashima. With the squared
+error and a log determinant, the loss is the negative log evidence of a Laplace approximation. So
+the reports set the penalty's strength, per block of weights and per bidder.
 """
 
 from functools import partial
@@ -15,12 +16,14 @@ from jax.lax import stop_gradient
 from jax.scipy.linalg import solve_triangular
 from scipy.optimize import minimize
 
-from mtica.learning.catalogue_network import CatalogueNetwork, Layout
+from mtica.learning.base import FitInfo
+from mtica.learning.bayes.assumptions import NoisePrior, PoolingPrior
+from mtica.learning.families.base import CatalogueNetwork, Layout
 from mtica.learning.sharing import frobenius_penalty, frobenius_penalty_around
 
-# Reports below this fraction of a bidder's size count as no more exact than one at it.
-_NOISE_FLOOR = 0.05
-_MAX_DOUBT = 0.3
+# A step of 1 in a bidder's free scale is this much in its logarithm, and costs this much in prior
+# deviations. The scales are held by their coupling, so their own prior is nearly flat.
+_SCALE_STEP, _SCALE_PULL = 0.3, 0.1
 _FAILED_LOSS = 1e10
 
 
@@ -28,9 +31,9 @@ class Data(NamedTuple):
     """Reports as a fit sees them, with values near 1.
 
     Attributes:
-        codes: The encoded bundles, [bidders, queries, ...].
-        values: [bidders, queries].
-        mask: [bidders, queries].
+        codes: The encoded bundles, [bidders, slots, ...].
+        values: [bidders, slots].
+        mask: [bidders, slots].
         size: A rough value of all lots to each bidder, [bidders], above 0.
     """
 
@@ -70,18 +73,23 @@ class _Free(NamedTuple):
     noise: jax.Array
 
 
-def report_weights(values: jax.Array, size: jax.Array, noise: jax.Array) -> jax.Array:
-    """One over the deviation of each report, [..., queries], from its network."""
-    return 1 / (noise * jnp.hypot(values, _NOISE_FLOOR * size[..., None]))
-
-
-def pool(network: CatalogueNetwork, layout: Layout, data: Data, steps: int) -> Population:
+def pool(
+    network: CatalogueNetwork,
+    noise: NoisePrior,
+    prior: PoolingPrior,
+    layout: Layout,
+    data: Data,
+    steps: int,
+) -> tuple[Population, FitInfo]:
     """Minimises the loss by L-BFGS, starting from the layout's guesses."""
+    failed = 0
 
     def loss_and_slope(flat: np.ndarray) -> Any:
-        (loss, _), slope = _evaluate(network, flat, layout, data)
+        nonlocal failed
+        (loss, _), slope = _evaluate(network, noise, prior, flat, layout, data)
         # A wild step can break the factorisation. A high loss makes the line search step back.
         if not (np.isfinite(loss) and np.isfinite(slope).all()):
+            failed += 1
             return _FAILED_LOSS, np.zeros_like(flat)
         return float(loss), np.asarray(slope)
 
@@ -92,7 +100,9 @@ def pool(network: CatalogueNetwork, layout: Layout, data: Data, steps: int) -> P
         method="L-BFGS-B",
         options={"maxfun": steps, "maxcor": 20, "ftol": 1e-6},
     )
-    return _evaluate(network, fitted.x, layout, data)[0][1]
+    converged = bool(fitted.success and fitted.fun < _FAILED_LOSS)
+    info = FitInfo(converged, int(fitted.nfev), {"evaluations": failed})
+    return _evaluate(network, noise, prior, fitted.x, layout, data)[0][1], info
 
 
 def _sizes(network: CatalogueNetwork, layout: Layout, data: Data) -> list[int]:
@@ -100,59 +110,65 @@ def _sizes(network: CatalogueNetwork, layout: Layout, data: Data) -> list[int]:
     return [len(layout.block), blocks, blocks, bidders, bidders, 1, 1]
 
 
-@partial(jax.jit, static_argnums=0)
-@partial(jax.value_and_grad, argnums=1, has_aux=True)
+@partial(jax.jit, static_argnums=(0, 1, 2))
+@partial(jax.value_and_grad, argnums=3, has_aux=True)
 def _evaluate(
-    network: CatalogueNetwork, flat: jax.Array, layout: Layout, data: Data
+    network: CatalogueNetwork,
+    noise_prior: NoisePrior,
+    prior: PoolingPrior,
+    flat: jax.Array,
+    layout: Layout,
+    data: Data,
 ) -> tuple[jax.Array, Population]:
     # The bound keeps a line search's wildest step finite.
     flat = 20 * jnp.tanh(flat / 20)
     free = _Free(*jnp.split(flat, np.cumsum(_sizes(network, layout, data)[:-1])))
     level = layout.money * free.block_level[layout.block]
-    centre = jnp.exp(layout.doubt * free.centre + level) * layout.typical
-    spread = layout.spread * jnp.exp(0.7 * free.block_spread[layout.block])
-    looseness = jnp.exp(0.5 * free.looseness)
-    scale = data.size * jnp.exp(0.3 * free.scale)
-    noise = 0.002 + 0.018 * jnp.exp(0.5 * free.noise[0])
+    centre = jnp.exp(layout.log_sd * free.centre + level) * layout.typical
+    spread = layout.spread * jnp.exp(prior.spread_log_sd * free.block_spread[layout.block])
+    looseness = jnp.exp(prior.looseness_log_sd * free.looseness)
+    scale = data.size * jnp.exp(_SCALE_STEP * free.scale)
+    noise = noise_prior.floor + noise_prior.median * jnp.exp(noise_prior.log_sd * free.noise[0])
     present = data.mask.any(axis=1).astype(float)
 
     # Near the centre a network is linear in its weights, so the weights that minimise a bidder's
     # squared error plus penalty solve a ridge regression with one row per report.
-    weight = jnp.where(data.mask, report_weights(data.values, data.size, noise), 1)
+    weight = jnp.where(data.mask, noise_prior.precision(data.values, data.size, noise), 1)
     typical, slopes = jax.vmap(network.linearise, (None, 0))(centre, data.codes)
     typical *= data.mask * weight * scale[:, None]
     slopes *= (data.mask * weight * scale[:, None])[..., None]
-    surprise, step = weight * data.values - typical, centre * spread
+    residual, step = weight * data.values - typical, centre * spread
     deviation = step * jnp.where(layout.money, looseness[:, None], 1)
     design = slopes * deviation[:, None]
     # At a minimum, small changes of the minimiser do not matter: no gradient enters the solve.
     inverse, log_determinant = _invert(stop_gradient(design))
-    errors, along = (_apply(inverse, stop_gradient(side)) for side in (surprise, typical))
+    errors, along = (_apply(inverse, stop_gradient(side)) for side in (residual, typical))
     weights = stop_gradient(centre + deviation * _apply(design.mT, errors))
 
-    squared_error = jnp.square(surprise - _apply(slopes, weights - centre)).sum()
+    squared_error = jnp.square(residual - _apply(slopes, weights - centre)).sum()
     penalty = sum(
         frobenius_penalty_around(part * centre / step, part * weights / step, membership)
         for part, membership in ((layout.money, looseness**-2), (~layout.money, present))
     )
     # The log determinant's gradient in the design is twice `leverage`.
     leverage = stop_gradient(inverse @ design)
-    volume = log_determinant / 2 + (leverage * (design - stop_gradient(design))).sum()
-    volume -= jnp.log(weight).sum()
+    log_normaliser = log_determinant / 2 + (leverage * (design - stop_gradient(design))).sum()
+    log_normaliser -= jnp.log(weight).sum()
 
     # The scales are coupled too. They are integrated out, or their spread would collapse to 0.
-    variance = (0.05 + jnp.exp(free.scale_spread[0])) ** 2
+    variance = (prior.scale_spread_floor + jnp.exp(free.scale_spread[0])) ** 2
     pairs = 2 * jnp.maximum(present.sum(), 1)
     penalty += frobenius_penalty(jnp.log(scale), present) / (pairs * variance)
     precision = (along * (2 * typical - along)).sum(1) - (_apply(design.mT, along) ** 2).sum(1)
     scale_cost = jnp.log1p(variance * precision.clip(0)) / 2
-    priors = sum(jnp.square(each).sum() for each in free._replace(scale=0.1 * free.scale))
-    loss = (squared_error + penalty + priors) / 2 + volume + scale_cost.sum()
+    priors = sum(jnp.square(each).sum() for each in free._replace(scale=_SCALE_PULL * free.scale))
+    loss = (squared_error + penalty + priors) / 2 + log_normaliser + scale_cost.sum()
 
     # The centre is uncertain too, and with few bidders the queries must allow for that.
     information = ((leverage * design).sum(axis=1) * (centre / deviation) ** 2).sum(axis=0)
-    doubt = jnp.minimum(2 / (information + layout.doubt**-2), _MAX_DOUBT**2)
-    return loss, Population(centre, jnp.sqrt(spread**2 + doubt), noise, scale, scale_cost)
+    centre_variance = jnp.minimum(2 / (information + layout.log_sd**-2), prior.max_centre_sd**2)
+    widened = jnp.sqrt(spread**2 + centre_variance)
+    return loss, Population(centre, widened, noise, scale, scale_cost)
 
 
 def _invert(design: jax.Array) -> tuple[jax.Array, jax.Array]:

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
-from mtica.learning.belief import Classes
-from mtica.learning.catalogue_network import CatalogueNetwork, Layout
-from mtica.learning.posterior import Mixture
+from mtica.learning.bayes.belief import LearntClasses
+from mtica.learning.bayes.propagation import Mixture
+from mtica.learning.families.base import CatalogueNetwork, Layout
 from mtica.market import Floats, Mask
 
 # The prior's mix of classes counts as much as this many real bidders.
@@ -29,7 +29,7 @@ class Prior:
         network: Whose weights it describes.
         centres: The joint fit's centre in each simulated auction, [auctions, weights].
         share: With `mean` and `deviation`, each weight's mixture in each class, in the bidders'
-            own units, [classes, parts, weights].
+            own money, [classes, parts, weights].
         frequency: Of each class, [classes].
     """
 
@@ -45,16 +45,16 @@ class Prior:
         layout, logs = self.network.layout(), np.log(self.centres)
         return layout._replace(
             typical=np.where(layout.common, np.exp(logs.mean(axis=0)), layout.typical),
-            doubt=np.where(layout.common, np.hypot(logs.std(axis=0), 0.1), layout.doubt),
+            log_sd=np.where(layout.common, np.hypot(logs.std(axis=0), 0.1), layout.log_sd),
         )
 
-    def classes(self, unit: float) -> Classes:
-        """The classes, with money counted in multiples of `unit`."""
-        units = np.where(self.network.layout().money, unit, 1)
+    def classes(self, value_scale: float) -> LearntClasses:
+        """The classes, with money counted in multiples of `value_scale`."""
+        scale = np.where(self.network.layout().money, value_scale, 1)
         weights = Mixture(
-            *map(jnp.asarray, (self.share, self.mean / units, self.deviation / units))
+            *map(jnp.asarray, (self.share, self.mean / scale, self.deviation / scale))
         )
-        return Classes(weights, jnp.asarray(_STRENGTH * self.frequency))
+        return LearntClasses(weights, jnp.asarray(_STRENGTH * self.frequency))
 
 
 def cluster(

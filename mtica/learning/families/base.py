@@ -1,5 +1,6 @@
-"""What the networks that are built from the catalogue have in common."""
+"""What a family of networks must give the Bayesian learner, and what it gets for free."""
 
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 import flax.linen as nn
@@ -7,7 +8,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from mtica.market import Catalogue, Floats, Ints, Mask
+from mtica.allocation.search import SurfaceValuations
+from mtica.allocation.valuations import Valuations
+from mtica.learning.opaque import OpaqueSurface
+from mtica.market import Catalogue, Counts, Floats, Ints, Market, Mask, Reports
+
+# From valuations and an optimism, in deviations, to valuations that allow for the family's misfit.
+Correction = Callable[[Any, float], Valuations]
 
 
 class Block(NamedTuple):
@@ -15,7 +22,7 @@ class Block(NamedTuple):
 
     Attributes:
         typical: The starting guess at the bidders' centre, for a bidder of scale 1.
-        doubt: The deviation of the logarithm of each entry of the centre from that guess.
+        log_sd: The deviation of the logarithm of each entry of the centre from that guess.
         spread: The starting guess at the bidders' relative deviation from the centre.
         role: Weights that are `money` grow with a bidder's scale and are often exactly 0. A
             `taste` is a ratio that differs widely, and a `common` weight one that differs little.
@@ -23,7 +30,7 @@ class Block(NamedTuple):
     """
 
     typical: Floats
-    doubt: float
+    log_sd: float
     spread: float
     role: Literal["money", "taste", "common"] = "common"
     density: float = 1.0
@@ -34,7 +41,7 @@ class Layout(NamedTuple):
 
     block: Ints
     typical: Floats
-    doubt: Floats
+    log_sd: Floats
     spread: Floats
     density: Floats
     money: Mask
@@ -46,6 +53,9 @@ class CatalogueNetwork(nn.Module):
 
     It is monotone, and 0 on the empty bundle, for any non-negative weights. Its first units are
     fixed by the catalogue, so `encode` runs once per bundle and only `head` during a fit.
+
+    A family is a subclass with `blocks` and `head`, which reads `self.weights[name]`. Its value
+    must be proportional to its money weights. The other methods have defaults.
     """
 
     catalogue: Catalogue
@@ -57,10 +67,52 @@ class CatalogueNetwork(nn.Module):
 
     @nn.nowrap
     def encode(self, bundles: jax.Array) -> Any:
-        raise NotImplementedError
+        """Whatever follows from bundles [..., goods] without weights. By default, shares."""
+        return bundles / self.catalogue.supply
 
     def head(self, code: Any) -> jax.Array:
+        """The values [...] of encoded bundles."""
         raise NotImplementedError
+
+    @nn.nowrap
+    def suits(self, bidders: int) -> bool:
+        """Whether the family can serve its catalogue with so many bidders."""
+        return True
+
+    @nn.nowrap
+    def parts(self) -> Ints:
+        """For each good, the part that the search for a query switches on or off as a whole."""
+        return np.arange(self.catalogue.goods)
+
+    @nn.nowrap
+    def valuations(self, weights: Floats, value_scale: float) -> Valuations:
+        """All bidders' value functions, from their weights [bidders, weights]."""
+        variables, divisor = self.variables_of(jnp.asarray(weights)), np.ones(self.catalogue.goods)
+        surface = OpaqueSurface(self, variables, divisor, np.ones(len(weights)))
+        return SurfaceValuations(surface, value_scale)
+
+    @nn.nowrap
+    def contenders(
+        self,
+        mean: Floats,
+        sample: Callable[[int], Floats],
+        market: Market,
+        value_scale: float,
+        rng: np.random.Generator,
+    ) -> Counts | None:
+        """Bundles that each bidder might win, if there is a cheaper way than allocating draws.
+
+        `mean` is [bidders, weights], and `sample(draws)` gives [bidders, draws, weights].
+        """
+        return None
+
+    @nn.nowrap
+    def correction(self, mean: Any, reports: Reports, floor: Floats, noise: Floats) -> Correction:
+        """How to allow for what the `mean` valuations get wrong about the reports.
+
+        A bidder's errors are relative to at least its `floor`, and about `noise`, both [bidders].
+        """
+        return lambda valuations, optimism: valuations
 
     def setup(self) -> None:
         self.weights = {
@@ -94,7 +146,7 @@ class CatalogueNetwork(nn.Module):
         return Layout(
             block=block,
             typical=np.concatenate([each.typical for each in blocks]),
-            doubt=np.array([each.doubt for each in blocks])[block],
+            log_sd=np.array([each.log_sd for each in blocks])[block],
             spread=np.array([each.spread for each in blocks])[block],
             density=np.array([each.density for each in blocks])[block],
             money=np.array([each.role == "money" for each in blocks])[block],

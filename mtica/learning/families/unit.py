@@ -1,5 +1,6 @@
 """The network for any catalogue, with or without structure."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -8,10 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
-from mtica.learning.catalogue_network import Block, CatalogueNetwork
-from mtica.learning.surfaces import Layers
-from mtica.learning.units import kernels_of, units_of, wiring_of
-from mtica.market import Catalogue, Floats, Ints
+from mtica.allocation.network_milp import Layers
+from mtica.allocation.search import SurfaceValuations
+from mtica.allocation.surface import Surface
+from mtica.learning.families.base import Block, CatalogueNetwork, Correction
+from mtica.learning.families.fixed_units import kernels_of, units_of, wiring_of
+from mtica.learning.families.misfit import Misfit, OptimisticSurface
+from mtica.market import Catalogue, Floats, Ints, Reports
 
 _SEGMENTS = 6
 # A good of this fraction of a typical wanted good's worth counts as half wanted.
@@ -34,7 +38,25 @@ class UnitNetwork(CatalogueNetwork):
 
     The ramps give rising or falling returns. A pair of goods adds a fraction of their worth, if
     the bidder wants both: that fraction is what the bidders share.
+
+    Attributes:
+        misfit_decay: The errors on two bundles that differ by one wanted lot have a correlation of
+            exp(-this).
     """
+
+    misfit_decay: float = 0.3
+
+    @nn.nowrap
+    def valuations(self, weights: Floats, value_scale: float) -> SurfaceValuations:
+        return SurfaceValuations(_surface(self, weights), value_scale)
+
+    @nn.nowrap
+    def correction(self, mean: Any, reports: Reports, floor: Floats, noise: Floats) -> Correction:
+        distance = self.misfit_decay * np.asarray(wantedness(mean.surface.progress.T))
+        misfit = Misfit.of(reports, mean.values(reports.bundles), distance, floor, noise)
+        return lambda own, optimism: replace(
+            own, surface=OptimisticSurface(own.surface, misfit, optimism)
+        )
 
     @nn.nowrap
     def blocks(self) -> dict[str, Block]:
@@ -42,7 +64,7 @@ class UnitNetwork(CatalogueNetwork):
 
         def money(worth: Any, share: float, density: float) -> Block:
             typical = share * worth / max(worth.sum(), 1)
-            return Block(typical, doubt=0.4, spread=1.0, role="money", density=density)
+            return Block(typical, log_sd=0.4, spread=1.0, role="money", density=density)
 
         partners = max(2 * len(units.pairs) / len(supply), 1)
         synergy = np.full(len(units.pairs), 1.5 / partners)
@@ -50,8 +72,8 @@ class UnitNetwork(CatalogueNetwork):
             "goods": money(supply, share=0.5, density=1.0),
             "lots": money(supply[units.lots] ** 0.5, share=0.3, density=0.6),
             "sizes": money(units.sizes, share=0.03, density=0.5),
-            "pairs": Block(synergy, doubt=0.5, spread=0.5, role="taste"),
-            "returns": Block(np.full(_SEGMENTS, 0.1), doubt=0.7, spread=1.0, role="taste"),
+            "pairs": Block(synergy, log_sd=0.5, spread=0.5, role="taste"),
+            "returns": Block(np.full(_SEGMENTS, 0.1), log_sd=0.7, spread=1.0, role="taste"),
         }
         return {name: block for name, block in blocks.items() if len(block.typical)}
 
@@ -81,7 +103,7 @@ class UnitNetwork(CatalogueNetwork):
         return outputs, worth / total, total * weights["returns"]
 
 
-class _Sums(NamedTuple):
+class _State(NamedTuple):
     """Counts [goods, bidders], the fixed units' sums [units, bidders], the ramps' input."""
 
     counts: jax.Array
@@ -90,7 +112,7 @@ class _Sums(NamedTuple):
 
 
 @struct.dataclass
-class UnitSurface:
+class UnitSurface(Surface):
     """All bidders' unit networks, on which a lot costs only the units that it feeds.
 
     Attributes:
@@ -108,10 +130,10 @@ class UnitSurface:
     per_first: Floats
     catalogue: Catalogue = struct.field(pytree_node=False)
 
-    def sums(self, bundles: jax.Array) -> Any:
+    def state(self, bundles: jax.Array) -> Any:
         counts = bundles.T.astype(float)
         units = jnp.zeros_like(self.outputs) + units_of(self.catalogue).biases[:, None]
-        empty = _Sums(jnp.zeros_like(counts), units, jnp.zeros(len(bundles)))
+        empty = _State(jnp.zeros_like(counts), units, jnp.zeros(len(bundles)))
         return jax.lax.fori_loop(0, len(counts), lambda g, s: self.shift(s, g, counts[g]), empty)
 
     def _rise(self, counts: jax.Array, good: jax.Array, lots: jax.Array) -> jax.Array:
@@ -122,17 +144,17 @@ class UnitSurface:
         """The part of each bidder's value that comes from rising or falling returns."""
         return (_ramps(progress) * self.returns).sum(axis=1)
 
-    def shift(self, sums: Any, good: jax.Array, lots: jax.Array) -> Any:
-        counts, units, progress = sums
+    def shift(self, state: Any, good: jax.Array, lots: jax.Array) -> Any:
+        counts, units, progress = state
         units = units.at[self.fed[good]].add(self._rise(counts, good, lots))
-        return _Sums(counts.at[good].add(lots), units, progress + lots * self.progress[good])
+        return _State(counts.at[good].add(lots), units, progress + lots * self.progress[good])
 
-    def value(self, sums: Any) -> jax.Array:
-        _, units, progress = sums
+    def value(self, state: Any) -> jax.Array:
+        _, units, progress = state
         return (self.outputs * units.clip(0, 1)).sum(axis=0) + self.ramps(progress)
 
-    def change(self, sums: Any, good: jax.Array, lots: jax.Array) -> jax.Array:
-        counts, units, progress = sums
+    def change(self, state: Any, good: jax.Array, lots: jax.Array) -> jax.Array:
+        counts, units, progress = state
         before = units[self.fed[good]]
         rise = (before + self._rise(counts, good, lots)).clip(0, 1) - before.clip(0, 1)
         returns = self.ramps(progress + lots * self.progress[good]) - self.ramps(progress)
@@ -156,7 +178,7 @@ class UnitSurface:
 
 
 @jax.jit(static_argnums=0)
-def unit_surface(network: UnitNetwork, weights: Any) -> UnitSurface:
+def _surface(network: UnitNetwork, weights: Any) -> UnitSurface:
     """The surface of all bidders' weights, [bidders, weights]."""
 
     def layer(own: jax.Array) -> Any:

@@ -13,24 +13,25 @@ All this assumes that the values are true and the demands are best.
 
 import numpy as np
 
-from mtica.auction.state import AuctionState
-from mtica.clearing import Outcome
-from mtica.market import Floats, History, Market
+from mtica.market.arrays import Floats, Ints
+from mtica.market.history import History
+from mtica.market.rules import Market
 
 # A demand may fall short of a known bundle by this fraction of its bidder's largest value, from
 # rounding. The bound allows for the shortfall.
 _ROUNDING = 1e-5
 
 
-def certified_efficiency(state: AuctionState, outcome: Outcome) -> float | None:
-    """A lower bound on the outcome's efficiency, with values counted net of the reserves.
+def certified_share(market: Market, history: History, allocation: Ints) -> float | None:
+    """A lower bound on the efficiency of an allocation of reported bundles, net of the reserves.
 
     None if the answers prove no bound, or contradict each other.
     """
-    bound = welfare_bound(state.market, state.history)
+    bound = welfare_bound(market, history)
     if bound is None:
         return None
-    gains = outcome.values.sum() - outcome.allocation.sum(axis=0) @ state.market.reserve
+    values = history.reports.value_of(allocation[:, None])
+    gains = np.nansum(values) - allocation.sum(axis=0) @ market.reserve
     return min(float(gains / bound), 1.0) if bound > 0 else 1.0
 
 

@@ -1,0 +1,62 @@
+"""Query rules that are put together from phases."""
+
+import inspect
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from mtica.auction.mechanism import Economy, QueryRule
+from mtica.errors import InputError
+from mtica.learning.base import Learner
+from mtica.market import DemandQuery, Ints
+from mtica.settings import settings
+
+
+@settings
+class Phases:
+    """A query rule that leaves each economy to the first phase that applies to it.
+
+    A phase is a query rule that may have `applies(economy) -> bool`; without it, it always does.
+    Phases keep no state: whatever one needs to know of earlier rounds is in the economy's history.
+    """
+
+    phases: Annotated[tuple[QueryRule, ...], Field(min_length=1)]
+
+    @property
+    def asks_demands(self) -> bool:
+        return any(getattr(phase, "asks_demands", False) for phase in self.phases)
+
+    def check(self, learner: Learner | None) -> None:
+        for phase in self.phases:
+            if hasattr(phase, "check"):
+                phase.check(learner)
+
+    def phase(self, economy: Economy) -> QueryRule:
+        """The last phase takes whatever the others leave."""
+        applying = (each for each in self.phases if getattr(each, "applies", _always)(economy))
+        return next(applying, self.phases[-1])
+
+    def needs_estimate(self, economy: Economy) -> bool:
+        return getattr(self.phase(economy), "needs_estimate", _always)(economy)
+
+    def __call__(
+        self, economy: Economy, estimate: Any, rng: np.random.Generator
+    ) -> Ints | DemandQuery:
+        return self.phase(economy)(economy, estimate, rng)
+
+
+def require(rule: object, learner: Learner | None, *methods: str) -> None:
+    """For a rule's `check`: refuses a learner whose annotated result lacks one of the methods."""
+    name = type(rule).__name__
+    if learner is None:
+        raise InputError(f"{name} needs a learner")
+    result = inspect.signature(learner).return_annotation
+    if isinstance(result, type) and result not in (inspect.Signature.empty, Any):
+        for method in (each for each in methods if not hasattr(result, each)):
+            lack = f"{type(learner).__name__}, whose estimate has no {method}()"
+            raise InputError(f"{name} cannot work with {lack}")
+
+
+def _always(economy: Economy) -> bool:
+    return True

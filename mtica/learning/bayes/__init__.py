@@ -1,0 +1,1 @@
+"""The hierarchical Bayesian learner. docs/hierarchical.md has its equations."""

@@ -1,0 +1,148 @@
+"""The Bayesian learner's `Posterior`."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import jax
+import numpy as np
+
+from mtica.allocation.rules import Rules
+from mtica.allocation.solver import Solver
+from mtica.allocation.valuations import Effort, Valuations
+from mtica.learning.base import CONTENDERS, FitInfo, Posterior, tails
+from mtica.learning.bayes.assumptions import InformationSearch, NoisePrior
+from mtica.learning.bayes.belief import Belief, linearised
+from mtica.learning.bayes.information import most_informative
+from mtica.learning.families.base import CatalogueNetwork, Correction
+from mtica.market import Counts, Floats, Ints, Market, Mask, Reports
+from mtica.market.arrays import counts
+
+# Fewer draws for large networks keep one bidder's within this many numbers.
+_MAX_DRAWS, _MIN_DRAWS, _DRAWN_NUMBERS = 384, 32, 60_000
+
+
+@dataclass(frozen=True, eq=False)
+class HierarchicalEstimate(Posterior):
+    """A belief about each bidder's weights, with money counted in multiples of `value_scale`.
+
+    Attributes:
+        centre: Of the joint fit, [weights].
+        reports: What it was fitted to.
+    """
+
+    network: CatalogueNetwork
+    belief: Belief
+    centre: Floats
+    value_scale: float
+    reports: Reports
+    noise: NoisePrior
+    information: InformationSearch
+    info: FitInfo
+
+    @cached_property
+    def weights(self) -> Floats:
+        """The belief's mean, [bidders, weights]."""
+        return self.belief.mean()
+
+    def mean(self) -> Valuations:
+        return self._mean
+
+    def draw(self, rng: np.random.Generator) -> Valuations:
+        return self._valuations(self.sample(rng, 1)[:, 0])
+
+    def optimistic(self, deviations: float) -> Valuations:
+        return self._correction(self._mean, deviations)
+
+    def sample(self, rng: np.random.Generator, draws: int) -> Floats:
+        """Likely weights, [bidders, draws, weights]."""
+        bundles = enumerate(self.reports.bundles)
+        return np.stack([self._sample(*own, rng, draws) for own in bundles]).clip(0)
+
+    @jax.enable_x64(True)
+    def predict(self, bundles: Ints) -> Floats:
+        values = _predict(self.network, self.weights, self._checked(bundles))
+        return self.value_scale * np.asarray(values)
+
+    @jax.enable_x64(True)
+    def interval(self, bundles: Ints, level: float = 0.9) -> tuple[Floats, Floats]:
+        """From draws of the network, linearised at the mean, plus the noise of a report."""
+        bundles, rng, ends = self._checked(bundles), np.random.default_rng(0), []
+        for bidder, mean in enumerate(self.weights):
+            own, draws = self.belief.own(bidder), self._draws
+            fitted = linearised(self.network, self.noise, own, mean[None], bundles[bidder])
+            values, slopes, precision = (np.asarray(each)[0] for each in fitted)
+            moves = self._sample(bidder, self.reports.bundles[bidder], rng, draws) - mean
+            drawn = values + moves @ slopes.T + rng.standard_normal((draws, 1)) / precision
+            ends.append(np.quantile(drawn, tails(level), axis=0))
+        low, high = self.value_scale * np.stack(ends, axis=1).clip(0) * bundles.any(axis=-1)
+        return low, high
+
+    @jax.enable_x64(True)
+    def contenders(
+        self,
+        market: Market,
+        solver: Solver,
+        rng: np.random.Generator,
+        optimism: float | None = None,
+    ) -> Counts:
+        sample = partial(self.sample, rng)
+        bundles = self.network.contenders(self.weights, sample, market, self.value_scale, rng)
+        if bundles is not None:
+            return bundles
+        shares, everyone = [], np.ones(market.bidders, bool)
+        boldness = np.linspace(2, 0.25, CONTENDERS).tolist()
+        for weights, bold in zip(sample(CONTENDERS).swapaxes(0, 1), boldness, strict=True):
+            drawn = self._valuations(weights)
+            if optimism is not None:
+                drawn = self._correction(drawn, (1 + optimism) * bold)
+            effort = Effort(searches=CONTENDERS)
+            shares.append(drawn.allocate(market, everyone, solver, rng, effort))
+        return np.stack(shares, axis=1)
+
+    @jax.enable_x64(True)
+    def informative(
+        self, market: Market, asked: Counts, targets: Counts, who: Mask, rng: np.random.Generator
+    ) -> Counts:
+        bundles, rules = np.zeros_like(market.caps), Rules.of(market)
+        search = partial(most_informative, self.network, self.noise, self.information)
+        for i in np.flatnonzero(who).tolist():
+            # The spread is what will remain when all that was asked is answered, so two queries
+            # in one round do not ask for the same information.
+            draws = self._sample(i, asked[i], rng, self._draws)
+            bundles[i] = search(self.belief.own(i), draws, targets[i], asked[i], rules.own(i), rng)
+        return market.trim(bundles, rng)
+
+    @property
+    def _draws(self) -> int:
+        return int(np.clip(_DRAWN_NUMBERS // self.weights.shape[1], _MIN_DRAWS, _MAX_DRAWS))
+
+    @cached_property
+    def _mean(self) -> Valuations:
+        return self._valuations(self.weights)
+
+    @cached_property
+    @jax.enable_x64(True)
+    def _correction(self) -> Correction:
+        floor = self.noise.small_value * self.value_scale * self.belief.size
+        return self.network.correction(self._mean, self.reports, floor, self.belief.noise)
+
+    @jax.enable_x64(True)
+    def _valuations(self, weights: Floats) -> Valuations:
+        return self.network.valuations(weights, self.value_scale)
+
+    @jax.enable_x64(True)
+    def _sample(self, bidder: int, known: Counts, rng: np.random.Generator, draws: int) -> Floats:
+        return self.belief.own(bidder).sample(self.network, self.noise, known, rng, draws)
+
+    def _checked(self, bundles: Ints) -> Counts:
+        goods = self.network.catalogue.goods
+        return counts("the bundles", bundles, bidders=len(self.weights), k=None, goods=goods)
+
+
+@partial(jax.jit, static_argnums=0)
+def _predict(network: CatalogueNetwork, weights: Any, bundles: Any) -> jax.Array:
+    def one(bidder: tuple[jax.Array, jax.Array]) -> Any:
+        return network.apply(network.variables_of(bidder[0]), bidder[1])
+
+    return jax.lax.map(one, (weights, bundles))

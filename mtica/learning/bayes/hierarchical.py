@@ -1,0 +1,132 @@
+"""The Bayesian learner: fit all bidders together, then find each one's posterior."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from pydantic import Field, InstanceOf, PositiveInt
+
+from mtica.errors import InputError
+from mtica.learning.base import FitInfo
+from mtica.learning.bayes.assumptions import (
+    CLASSES,
+    BidderClass,
+    InformationSearch,
+    NoisePrior,
+    PoolingPrior,
+    Propagation,
+)
+from mtica.learning.bayes.belief import Belief, believe
+from mtica.learning.bayes.estimate import HierarchicalEstimate
+from mtica.learning.bayes.pooling import Data, pool
+from mtica.learning.bayes.prior import Prior
+from mtica.learning.families import CatalogueNetwork, network_for
+from mtica.market import Catalogue, History, Market
+from mtica.settings import settings
+
+
+@settings
+class HierarchicalLearner:
+    """Monotone networks built from the catalogue, with a posterior for every bidder.
+
+    It learns from values, and makes no use of a demand beyond its bundle's value.
+
+    Attributes:
+        steps: Evaluations of the loss in the joint fit.
+        share: If false, each bidder is fitted alone.
+        prior: Learnt from simulated bidders on the same catalogue. It brings its own network.
+        family: Builds the network from the catalogue. By default the catalogue chooses one.
+        noise: Of the reports.
+        pooling: The joint fit's prior.
+        classes: The kinds of bidder that need no `prior`.
+        propagation: How a bidder's posterior is approximated.
+        information: How informative queries are searched for.
+    """
+
+    steps: PositiveInt = 50
+    share: bool = True
+    prior: InstanceOf[Prior] | None = None
+    family: Callable[[Catalogue], CatalogueNetwork] | None = None
+    noise: NoisePrior = NoisePrior()
+    pooling: PoolingPrior = PoolingPrior()
+    classes: Annotated[tuple[BidderClass, ...], Field(min_length=1)] = CLASSES
+    propagation: Propagation = Propagation()
+    information: InformationSearch = InformationSearch()
+
+    def __post_init__(self) -> None:
+        if self.prior is not None and self.family is not None:
+            raise InputError("a prior brings its own network, so give a prior or a family")
+
+    def network(self, market: Market) -> CatalogueNetwork:
+        """The network for this market, or an `InputError` if the settings do not suit it."""
+        if self.prior is not None:
+            network = self.prior.network
+        else:
+            network = network_for(market) if self.family is None else self.family(market.catalogue)
+        if network.catalogue != market.catalogue:
+            raise InputError("the prior was learnt on another catalogue than this auction's")
+        if not network.suits(market.bidders):
+            name = type(network).__name__
+            raise InputError(f"{name} does not suit this catalogue with {market.bidders} bidders")
+        return network
+
+    def check(self, market: Market) -> None:
+        self.network(market)
+
+    # Reports pin some directions a million times more tightly than others: too much for float32.
+    @jax.enable_x64(True)
+    def __call__(self, market: Market, history: History, key: jax.Array) -> HierarchicalEstimate:
+        network, reports = self.network(market), history.reports
+        value_scale = float(reports.values.max()) or 1.0
+        layout = network.layout() if self.prior is None else self.prior.layout()
+        learnt = None if self.prior is None else self.prior.classes(value_scale)
+        # Rounding hides the last bits, which depend on the currency and could tip a choice.
+        values = (reports.values / value_scale).astype(np.float32).astype(np.float64)
+        data = _data(network, reports.bundles, values, reports.mask)
+
+        def fit(data: Data) -> tuple[Belief, Any, FitInfo]:
+            population, info = pool(network, self.noise, self.pooling, layout, data, self.steps)
+            choices = self.noise, self.classes, self.propagation
+            belief = believe(network, *choices, layout, population, data, learnt)
+            return belief, population.centre, info
+
+        if self.share:
+            fits = [fit(data)]
+        else:
+            alone = jax.tree.map(lambda leaf: np.asarray(leaf)[:, None], data)
+            fits = [fit(jax.tree.map(lambda x, i=i: x[i], alone)) for i in range(market.bidders)]
+        beliefs, centres, infos = zip(*fits, strict=True)
+        belief = jax.tree.map(lambda *leaves: np.concatenate(leaves), *beliefs)
+        return HierarchicalEstimate(
+            network=network,
+            belief=belief,
+            centre=np.mean(centres, axis=0),
+            value_scale=value_scale,
+            reports=reports,
+            noise=self.noise,
+            information=self.information,
+            info=_summary(infos, belief),
+        )
+
+
+def _summary(joint_fits: tuple[FitInfo, ...], belief: Belief) -> FitInfo:
+    ruled_out = belief.within.ruled_out()
+    discarded = {
+        "evaluations": sum(each.discarded["evaluations"] for each in joint_fits),
+        "linearisations": int(belief.within.undone.sum()),
+        "classes": int(ruled_out.sum()),
+    }
+    converged = all(each.converged for each in joint_fits) and not ruled_out.all(axis=1).any()
+    return FitInfo(converged, sum(each.steps for each in joint_fits), discarded)
+
+
+@partial(jax.jit, static_argnums=0)
+def _data(network: CatalogueNetwork, bundles: Any, values: Any, mask: Any) -> Data:
+    codes = jax.lax.map(network.encode, bundles)
+    typical = network.value(jnp.asarray(network.layout().typical), codes)
+    size = values.sum(axis=1) / jnp.maximum(typical.sum(axis=1), 1e-12)
+    # A bidder that has reported only zeros, or nothing, is taken to be as small as the smallest.
+    return Data(codes, values, mask, jnp.where(size > 0, size, size.min(where=size > 0, initial=1)))

@@ -1,0 +1,99 @@
+"""The query that teaches the most about what a bidder should win.
+
+The *targets* are bundles that the bidder might win. Under a linear approximation, an answer
+removes Cov(answer, t)² / Var(answer) from the variance of a quantity t. A short evolutionary search
+maximises the sum of that over the differences between the targets.
+"""
+
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from mtica.allocation.rules import Rules
+from mtica.learning.bayes.assumptions import InformationSearch, NoisePrior
+from mtica.learning.bayes.belief import Belief
+from mtica.learning.families.base import CatalogueNetwork
+from mtica.market import Counts, Floats
+
+
+def most_informative(
+    network: CatalogueNetwork,
+    noise: NoisePrior,
+    search: InformationSearch,
+    belief: Belief,
+    draws: Floats,
+    targets: Counts,
+    asked: Counts,
+    rules: Rules,
+    rng: np.random.Generator,
+) -> jax.Array:
+    """One bidder's query [goods], from draws of its weights and its targets [k, goods]."""
+    # JAX's generator would take longer to compile than the search takes to run.
+    columns = network.parts().max() + 3 + network.catalogue.kinds
+    uniforms = rng.random((search.generations, search.children, columns), np.float32)
+    return _search(network, noise, search, belief, draws, targets, asked, rules, uniforms)
+
+
+@partial(jax.jit, static_argnums=(0, 1, 2))
+def _search(
+    network: CatalogueNetwork,
+    noise: NoisePrior,
+    search: InformationSearch,
+    belief: Belief,
+    draws: jax.Array,
+    targets: jax.Array,
+    asked: jax.Array,
+    rules: Rules,
+    uniforms: jax.Array,
+) -> jax.Array:
+    """A candidate is the parts that are on, and a pattern of counts for the goods in them."""
+    part, kind, reach = network.parts(), np.array(network.catalogue.kind_of_good), rules.reach
+    parts, kinds, mean = part.max() + 1, kind.max() + 1, belief.mean()
+
+    def lots(levels: jax.Array) -> jax.Array:
+        return jnp.minimum(levels[:, kind] * (reach + 1), reach).astype(reach.dtype)
+
+    moves = (draws - draws.mean(axis=0)) / len(draws) ** 0.5
+    covariance = moves.T @ moves if moves.shape[1] < 2 * len(moves) else None
+    probes = lots(uniforms[-1, :, parts:-2] ** 1.5)
+    _, slopes = network.linearise(mean, network.encode(jnp.vstack([reach, probes, targets])))
+    everything, probed, aimed = jnp.split(slopes, [1, 1 + len(probes)])
+    # Every report also teaches the common weights, so even a sure loser is worth asking.
+    probed *= network.layout().common * (search.common_weight / len(probes)) ** 0.5
+    aims = jnp.vstack([(aimed - aimed.mean(axis=0)) / len(aimed) ** 0.5, probed])
+
+    def score(bundles: jax.Array) -> jax.Array:
+        values, slopes = network.linearise(mean, network.encode(bundles))
+        shifts = slopes @ moves.T @ moves if covariance is None else slopes @ covariance
+        gain = jnp.square(shifts @ aims.T).sum(axis=1)
+        gain += search.everything_weight * jnp.square(shifts * everything).sum(axis=1)
+        variance = (shifts * slopes).sum(axis=1)
+        precision = noise.precision(jnp.sqrt(values**2 + variance), belief.size, belief.noise)
+        known = (bundles[:, None] == asked).all(axis=-1).any(axis=-1)
+        return jnp.where(known | ~bundles.any(axis=-1), -1, gain / (variance + precision**-2))
+
+    def generation(best: tuple[jax.Array, ...], step: tuple[jax.Array, ...]) -> tuple[Any, None]:
+        (best_score, on, pattern), (uniforms, fresh) = best, step
+        by_part, by_kind, first, second = jnp.split(uniforms, np.cumsum([parts, kinds, 1]), axis=1)
+        # A child is new, or flips about one part, or changes the counts in some or all parts.
+        recount = first < 0.3
+        flipped = on ^ ((by_part < 1.3 / parts) & ~recount)
+        changed = fresh | recount & ((second < 0.5) | (by_part < 0.25)[:, part])
+        ons = jnp.where(fresh, by_part < 1.2 * first**2, flipped)
+        patterns = jnp.where(changed, lots(by_kind * jnp.where(fresh, 3 * second, 1.5)), pattern)
+        bundles = ons[:, part] * patterns
+        if len(rules.weights) or rules.minimum is not None:
+            bundles = rules.nearest(bundles, priority=by_part[:, part])
+            ons = jnp.zeros_like(ons).at[:, part].max(bundles > 0)
+            patterns = jnp.where(ons[:, part], bundles, patterns)
+        scores = score(bundles)
+        child = jax.tree.map(lambda field: field[scores.argmax()], (scores, ons, patterns))
+        return jax.tree.map(partial(jnp.where, scores.max() > best_score), child, best), None
+
+    start = jnp.array(-jnp.inf, float), jnp.zeros(parts, bool), reach
+    steps = uniforms, jnp.arange(search.generations) < search.fresh_generations
+    (_, on, pattern), _ = jax.lax.scan(generation, start, steps)
+    return on[part] * pattern

@@ -1,0 +1,1 @@
+"""Learners that train one dense network per bidder by gradient descent, as the paper does."""
