@@ -16,7 +16,8 @@ class KeepRayLocal(Callback):
     """Binds such a Ray to the loopback address, and leaves out its API server.
 
     That server asks the metadata services of three clouds where it is, even with usage statistics
-    off. No setting of Ray prevents that, so this reaches into its private modules.
+    off, and on a TPU host Ray asks one about its chips. No setting of Ray prevents either, so this
+    reaches into its private modules.
     """
 
     def on_multirun_start(self, config: DictConfig, **kwargs: str) -> None:
@@ -44,6 +45,9 @@ def _confine(address: str | None, temp_dir: str | None) -> None:
         raise MticaError(f"it is version {ray.__version__}")
     if not hasattr(node.Node, "start_api_server"):
         raise MticaError("its API server was not found")
+    from ray._private.accelerators import tpu
+
     node.Node.start_api_server = lambda *args, **kwargs: None
+    tpu._get_tpu_metadata = lambda key: None
     os.environ[ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR] = "0"
     ray_constants.ENABLE_RAY_CLUSTER = False

@@ -20,7 +20,9 @@ def ray(workplace, monkeypatch):
         node=SimpleNamespace(Node=Node),
         ray_constants=SimpleNamespace(ENABLE_RAY_CLUSTER=True, ENABLE_RAY_CLUSTERS_ENV_VAR="WIDE"),
         services=SimpleNamespace(canonicalize_bootstrap_address=lambda addr, temp_dir: None),
+        accelerators=SimpleNamespace(tpu=SimpleNamespace(_get_tpu_metadata=lambda key: "asked")),
     )
+    monkeypatch.setitem(sys.modules, "ray._private.accelerators", private.accelerators)
     monkeypatch.setitem(sys.modules, "ray", SimpleNamespace(__version__="2.61.0"))
     monkeypatch.setitem(sys.modules, "ray._private", private)
     monkeypatch.delenv("RAY_ADDRESS", raising=False)
@@ -40,6 +42,7 @@ def api_server(ray):
 def test_a_ray_of_our_own_has_no_api_server_and_stays_on_loopback(ray, address):
     start_sweep(address)
     assert api_server(ray) is None
+    assert ray.accelerators.tpu._get_tpu_metadata(key="instance-id") is None
     assert not ray.ray_constants.ENABLE_RAY_CLUSTER
     assert os.environ["WIDE"] == "0"
 
