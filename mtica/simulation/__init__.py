@@ -1,6 +1,7 @@
 """Simulated bidders and their true optima. The only code that knows true values."""
 
 from mtica.simulation.base import Optimum, Simulator, ValueModel
+from mtica.simulation.bid_file import BidFile
 from mtica.simulation.bidders import Bidders, Strategy, Turn
 from mtica.simulation.families.adverts import Adverts
 from mtica.simulation.families.bands import Bands
@@ -38,6 +39,7 @@ __all__ = [
     "Absurd",
     "Adverts",
     "Bands",
+    "BidFile",
     "BidModel",
     "Bidders",
     "Blocks",

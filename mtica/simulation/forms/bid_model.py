@@ -10,11 +10,13 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from mtica.allocation.solver import Solver
-from mtica.clearing import Bids, determine_winners
+from mtica.clearing import Bids, clear, determine_winners
 from mtica.market import Catalogue, Floats, Ints, Market, Mask
+from mtica.simulation.base import Optimum
 from mtica.simulation.instance import Instance, Solved
 
 _MAX_NODES = 20_000
+_ROUNDING = 1e-9
 _CHUNK = 2**22
 
 
@@ -65,6 +67,13 @@ class BidModel(Instance):
             best = np.maximum.reduceat(self.worth[:, None] * inside, first)
             values[self.bidder[first], chunk] = best
         return values
+
+    def contributions(self, optimum: Optimum, solver: Solver) -> Floats | None:
+        if optimum.gap > _ROUNDING:
+            return super().contributions(optimum, solver)
+        outcome = clear(self.market, self._permitted, "vcg", solver)
+        assert outcome.payments is not None
+        return outcome.values - outcome.payments
 
     def _demand(self, prices: Floats) -> Ints:
         bids, bundles = self._permitted, np.zeros(prices.shape, np.int32)
