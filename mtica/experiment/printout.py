@@ -101,11 +101,10 @@ def _figures(result: SpectrumResult, config: Config) -> dict[str, str]:
     figures["MAPE"] = _mape(result, config)
     if result.coverage is not None:
         figures["Intervals"] = f"the 90% ones hold {result.coverage:.0%} of true values"
-    if result.fits:
-        counts = (
-            f"{count:,} {name.replace('_', ' ')}" for name, count in result.fits.items() if count
-        )
-        figures["Fits"] = ", ".join(counts)
+    if fits := result.fits:
+        figures["Fits"] = f"{fits.converged} of {fits.count} converged"
+        if lost := [f"{count:,} {name}" for name, count in fits.discarded.items() if count]:
+            figures["Fits"] += f"; discarded {', '.join(lost)}".replace("_", " ")
     return figures
 
 

@@ -64,6 +64,22 @@ class Stopped(SolverError):
         self.answers = answers
 
 
+class Fit(Fields):
+    """A `FitInfo`: whether a fit met its stopping test, its steps, and what it threw away."""
+
+    converged: bool
+    steps: int
+    discarded: dict[str, int]
+
+
+class Fits(Fields):
+    """The rounds' fits in all: how many were made, how many converged, and what they threw away."""
+
+    count: int
+    converged: int
+    discarded: dict[str, int]
+
+
 class Round(Fields):
     """How the auction would have ended after one round. `queries` is each bidder's so far."""
 
@@ -75,6 +91,7 @@ class Round(Fields):
     mape_left_out: int
     seconds: float
     coverage: float | None = None
+    fit: Fit | None = None
 
 
 class SpectrumResult(Fields):
@@ -104,7 +121,7 @@ class SpectrumResult(Fields):
         liars: The bidders that followed a strategy in place of the plain truth.
         reserves: Of the lots sold. They are part of `revenue`, and taken off every welfare.
         coverage: The share of true values inside the final estimate's 90% intervals.
-        fits: What the measured fits had to say of themselves, summed over the rounds.
+        fits: How the fits after the rounds went.
     """
 
     efficiency: float | None
@@ -130,7 +147,7 @@ class SpectrumResult(Fields):
     liars: list[int] = pydantic.Field([], repr=False)
     reserves: float = 0.0
     coverage: float | None = None
-    fits: dict[str, int] | None = None
+    fits: Fits | None = None
 
     @property
     def utilities(self) -> list[float] | None:

@@ -1,6 +1,7 @@
 """Runs one auction on simulated bidders and gathers its result."""
 
 import time
+from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
@@ -16,11 +17,14 @@ from mtica.experiment.results import (
     PROVED_GAP,
     Answers,
     DemandReport,
+    Fit,
+    Fits,
     Round,
     SpectrumResult,
     Stopped,
     ValueReport,
 )
+from mtica.learning.base import FitInfo
 from mtica.market import Counts, Mask
 from mtica.simulation import (
     Bidders,
@@ -95,6 +99,7 @@ def run(
         mape=rounds[-1].mape,
         mape_left_out=rounds[-1].mape_left_out,
         coverage=rounds[-1].coverage,
+        fits=_in_all([played.fit for played in rounds if played.fit]),
         liars=_numbers(liars),
         reserves=outcome.allocation.sum(axis=0) @ state.market.reserve,
         items=state.market.catalogue.items,
@@ -121,8 +126,26 @@ def _measured(played: simulation.Round, number: int, optimum: Optimum | None) ->
         mape=played.mape,
         mape_left_out=played.mape_left_out,
         coverage=played.coverage,
+        fit=_fit(getattr(played.estimate, "info", None)),
         seconds=played.seconds,
     )
+
+
+def _fit(info: FitInfo | None) -> Fit | None:
+    if info is None:
+        return None
+    discarded = {name: int(count) for name, count in info.discarded.items()}
+    return Fit(converged=bool(info.converged), steps=int(info.steps), discarded=discarded)
+
+
+def _in_all(fits: list[Fit]) -> Fits | None:
+    if not fits:
+        return None
+    discarded: Counter[str] = Counter()
+    for fit in fits:
+        discarded.update(fit.discarded)
+    converged = sum(fit.converged for fit in fits)
+    return Fits(count=len(fits), converged=converged, discarded=dict(discarded))
 
 
 def _efficiency(welfare: float | None, optimum: Optimum | None) -> float | None:

@@ -14,11 +14,13 @@ import os
 import signal
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
 from mtica.auction import RandomPartitions
 from mtica.errors import SolverError
+from mtica.learning.base import FitInfo
 from mtica.market import Catalogue, DemandQuery, Market
 from mtica.simulation import Optimum
 
@@ -66,6 +68,18 @@ class StuckRule:
         if economy.round == 2:
             raise SolverError("the solver hung")
         return RandomPartitions()(economy, estimate, rng)
+
+
+class Shaky:
+    # Sure that all values lie between 0 and 2, and reports trouble.
+
+    def __call__(self, market, history, key):
+        reports = int(history.reports.mask[0].sum())
+        return SimpleNamespace(
+            info=FitInfo(converged=reports > 1, steps=7, discarded={"reports": reports}),
+            predict=lambda bundles: np.ones(bundles.shape[:2]),
+            interval=lambda bundles, level: (0, 2),
+        )
 
 
 class RisingPrices:

@@ -12,7 +12,9 @@ import pytest
 
 from mtica.experiment import cli, parts, records
 from mtica.experiment.plan import parse
-from mtica.experiment.report import published
+from mtica.experiment.report import published, tables
+from mtica.experiment.report.runs import read_runs
+from mtica.experiment.report.study import arrange
 
 
 def test_a_run_writes_and_prints_a_consistent_result(train, results):
@@ -97,6 +99,23 @@ def test_bids_are_recorded_with_their_cost_their_certificate_and_true_vcg(train,
     assert result["vcg_revenue"] == pytest.approx(np.sort(weights, axis=0)[-2].sum())
     assert "by the answers alone" in done.out
     assert "of true VCG" in done.out
+
+
+def test_what_the_fits_say_of_themselves_reaches_the_result_and_the_report(train, results):
+    done = train("output_dir=a", "+mechanism.learner._target_=toy_parts.Shaky")
+    assert done.status == 0, done.err
+    result = results()["a"]
+    assert result["fits"] == {"count": 3, "converged": 2, "discarded": {"reports": 6}}
+    assert result["rounds"][0]["fit"] == {
+        "converged": False,
+        "steps": 7,
+        "discarded": {"reports": 1},
+    }
+    assert 0 < result["coverage"] == result["rounds"][-1]["coverage"] < 1
+    assert "2 of 3 converged; discarded 6 reports" in done.out
+    shown = tables.spectrum_tables(arrange(read_runs(Path("a"))[0]))
+    (row,) = next(table.rows for table in shown if table.name == "fits")
+    assert [cell.text for cell in row[1:]] == ["2 of 3", "6 reports"]
 
 
 def test_a_lie_is_recorded_with_who_told_it_and_the_true_values(train, results):

@@ -1,6 +1,6 @@
 """The report's tables, before they are put into any format."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -49,6 +49,7 @@ def spectrum_tables(study: Study, baseline: str | None = None) -> list[Table]:
         _significance(study, baseline, "revenue"),
         _grid(study, "mape", "MAPE", "Error after the last round, as a fraction.", "{:.3f}"),
         _grid(study, "coverage", "Interval coverage", coverage, "{:.3f}"),
+        _fits(study),
         _grid(study, "welfare", "Welfare", "In the bidders' own units.", "{:.4g}"),
         _grid(study, "revenue", "Revenue", "Payments, in the bidders' own units.", "{:.3g}"),
         _grid(study, "seconds", "Run time", "Seconds, with any cache that was filled.", "{:.1f}"),
@@ -98,6 +99,20 @@ def _comparisons(study: Study, setting: str, mechanism: str, baseline: str | Non
     if paper := published.efficiencies(study.settings[setting].setting).get(mechanism):
         row["published_mean"], row["published_sd"] = paper.mean, paper.deviation
     return row
+
+
+def _fits(study: Study) -> Table:
+    rows = []
+    for setting, mechanism in _in_order(study):
+        if runs := [result.fits for result in study.results(setting, mechanism) if result.fits]:
+            converged = (
+                f"{sum(fits.converged for fits in runs)} of {sum(fits.count for fits in runs)}"
+            )
+            discarded = sum((Counter(fits.discarded) for fits in runs), Counter[str]())
+            lost = ", ".join(f"{count:,} {name}" for name, count in discarded.items())
+            rows.append([Cell(f"{mechanism} on {setting}"), Cell(converged), Cell(lost)])
+    caption = "The fits after all rounds of all seeds. The others ran out of steps."
+    return Table("fits", "Fits", caption, ["Auction", "Converged", "Discarded"], rows)
 
 
 def _learnt_auctions(study: Study) -> Table:
