@@ -16,15 +16,16 @@ from pathlib import Path
 import numpy as np
 
 KINDS = 4
+COMMAND = [sys.executable, "-c", "from mtica.live.cli import script; raise SystemExit(script())"]
 
 
-def timed(label: str, *arguments: object) -> None:
+def timed(label: str, *arguments: object) -> str:
     before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    command = [str(Path(sys.executable).with_name("mtica-live")), *map(str, arguments)]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    out = subprocess.check_output([*COMMAND, *map(str, arguments)], text=True)
     after, elapsed = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter() - started
     cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    print(f"{label:<16}{cpu:7.1f} s of CPU{elapsed:7.1f} s elapsed")
+    print(f"{label:<20}{cpu:7.1f} s of CPU{elapsed:7.1f} s elapsed", flush=True)
+    return out
 
 
 def write(path: Path, rows: list[list]) -> Path:
@@ -33,13 +34,29 @@ def write(path: Path, rows: list[list]) -> Path:
     return path
 
 
-def answer(queries: Path, weights: np.ndarray) -> list[list[object]]:
+def read(path: Path) -> list[dict[str, str]]:
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+def bid(weights: np.ndarray, lots: np.ndarray) -> list[str]:
     """A bidder's value is a weighted sum of the square roots of its lots of each item."""
-    rows: list[list[object]] = [["query", "bundle", "value"]]
-    for row in csv.DictReader(queries.read_text().splitlines()):
-        lots, items = np.array([t.split(" x lot") for t in row["bundle"].split(" + ")], int).T
-        value = weights[int(row["bidder"]), items] @ np.sqrt(lots)
-        rows.append([row["query"], row["bundle"], f"{value:.2f}"])
+    bundle = " + ".join(f"{count} x lot{item}" for item, count in enumerate(lots) if count)
+    return [bundle or "none", f"{weights @ np.sqrt(lots):.2f}"]
+
+
+def answers(sale: Path, weights: np.ndarray, supply: int) -> list[list[str]]:
+    rows, counts, prices = [["query", "bundle", "value"]], np.arange(supply + 1), None
+    for row in read(sale / "queries.csv"):
+        bidder, lots = int(row["bidder"]), np.zeros(weights.shape[1], int)
+        if row["bundle"]:
+            asked, items = np.array([t.split(" x lot") for t in row["bundle"].split(" + ")], int).T
+            lots[items] = asked
+        else:
+            if prices is None:
+                prices = np.array([each["price"] for each in read(sale / "prices.csv")], float)
+            cost = np.outer(prices.reshape(weights.shape)[bidder], counts)
+            lots = (np.outer(weights[bidder], np.sqrt(counts)) - cost).argmax(axis=1)
+        rows.append([row["query"], *bid(weights[bidder], lots)])
     return rows
 
 
@@ -49,6 +66,7 @@ def main() -> None:
     parser.add_argument("--items", type=int, default=40)
     parser.add_argument("--supply", type=int, default=5, help="lots of each item")
     parser.add_argument("--unlabelled", action="store_true", help="give no groups or kinds")
+    parser.add_argument("--own", type=int, default=0, help="bundles that each bidder adds")
     size, options = parser.parse_known_args()
     groups, kinds = np.divmod(np.arange(size.items), KINDS)
     rng = np.random.default_rng(0)
@@ -65,12 +83,19 @@ def main() -> None:
             root / "bidders.csv", [["bidder"], *([i] for i in range(size.bidders))]
         )
         timed("start", "start", sale, "--items", items_file, "--bidders", bidders_file, *options)
+        if size.own:
+            shape = size.bidders, size.own, size.items
+            bundles = rng.integers(1, size.supply + 1, shape) * (rng.random(shape) < 4 / size.items)
+            rows = [[i, *bid(weights[i], lots)] for i, own in enumerate(bundles) for lots in own]
+            own_file = write(root / "own.csv", [["bidder", "bundle", "value"], *rows])
+            timed("submit own bundles", "submit", sale, own_file)
         round = 0
         while not (sale / "outcome.csv").exists():
             round += 1
-            answers = write(root / "answers.csv", answer(sale / "queries.csv", weights))
-            timed(f"submit round {round}", "submit", sale, answers)
-        timed("status", "status", sale)
+            filled = write(root / "answers.csv", answers(sale, weights, size.supply))
+            if "stays open" in timed(f"submit round {round}", "submit", sale, filled):
+                timed(f"close round {round}", "close", sale)
+        print(timed("status", "status", sale), end="")
 
 
 if __name__ == "__main__":

@@ -67,10 +67,12 @@ def amount_reader(
     """
 
     @cache
-    def marks() -> set[str]:
+    def marks() -> dict[str, int]:
+        """The decimal marks that cells prove, each with the most decimals that follow it."""
         cells = (row.cells[column] for row in table.rows)
         readings = (_readings(_split(cell)[0]) for cell in cells if not isinstance(cell, Number))
-        return {mark for reading in readings if len(reading) == 1 for mark in reading}
+        proofs = ((m, places([n])) for each in readings if len(each) == 1 for m, n in each.items())
+        return dict(sorted(proofs))
 
     def read(text: str) -> Decimal:
         if _PLAIN.fullmatch(text):
@@ -127,7 +129,9 @@ def _readings(text: str) -> dict[str, Decimal]:
     return readings
 
 
-def _choose(text: str, readings: dict[str, Decimal], marks: Callable[[], set[str]]) -> Decimal:
+def _choose(
+    text: str, readings: dict[str, Decimal], marks: Callable[[], dict[str, int]]
+) -> Decimal:
     if not readings:
         raise InputError(f"{quoted(text)} is not a number; write digits, with no word or unit")
     small, large = min(readings.values()), max(readings.values())
@@ -136,7 +140,10 @@ def _choose(text: str, readings: dict[str, Decimal], marks: Callable[[], set[str
     if small == large:
         return small
     if len(marks()) == 1:
-        return readings[next(iter(marks()))]
+        ((mark, decimals),) = marks().items()
+        # Whoever writes 12.5 does not write 450.000 for 450: the two come from different hands.
+        if readings[mark] == large or decimals >= 3 or places([small.normalize()]) == 3:
+            return readings[mark]
     if _WHOLE_MONEY.fullmatch(text):
         return large
     # With a fourth decimal, no mark can be one of thousands.

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
@@ -47,15 +47,13 @@ def read_items(path: Path, currency: Currency) -> tuple[list[Item], list[str]]:
             if NEXT_TERM.search(key(name) + " "):
                 raise InputError(f"{quoted(name)} would read as two items in a bundle; rename it")
             supply = whole(read_supply(row.cells["supply"] or "1"), "the supply", least=1)
-            if key(name).rstrip(":") in _TOTALS and (
-                supply == sum(item.supply for item in items) or not row.cells["supply"]
-            ):
-                raise InputError("this looks like a row of totals; delete it, or rename the item")
+            reserve = read_reserve(row.cells["reserve"] or "0")
+            _check_not_total(name, supply, (item.supply for item in items))
+            _check_not_total(name, reserve, (item.reserve for item in items))
             minimum = max(whole(read_min(row.cells["min"] or "1"), "the min"), 1)
             if minimum > supply:
                 raise InputError(f"the min of {minimum} is above the supply of {supply}")
             group, kind = (key(printable(row.cells[c])).rstrip(".") for c in ("group", "kind"))
-            reserve = read_reserve(row.cells["reserve"] or "0")
             items.append(Item(name, supply, group, kind, reserve, minimum))
     notes = _finish(table, optional)
     if (lots := sum(item.supply for item in items)) > MAX_ITEMS:
@@ -73,10 +71,10 @@ def read_bidders(path: Path, items: Sequence[Item]) -> tuple[list[str], list[Cap
     for row in table.rows:
         with table.checking(row):
             name = _new_name(row, "bidder", seen)
-            if key(name).rstrip(":") in _TOTALS and row.cells["cap"]:
-                raise InputError("this looks like a row of totals; delete it, or rename the bidder")
             if row.cells["cap"]:
                 most = whole(read_cap(row.cells["cap"]), "the cap")
+                if row is table.rows[-1]:
+                    _check_not_total(name, most, (cap.most for cap in caps))
                 caps.append(Cap(every_lot, Decimal(most), len(names)))
             names.append(name)
     return names, caps, _finish(table, ["cap"])
@@ -111,6 +109,11 @@ def _new_name(row: Row, column: str, seen: dict[str, int]) -> str:
         advice = "; give identical lots one row and a supply" if column == "item" else ""
         raise InputError(f"{quoted(name)} is already in row {first}{advice}")
     return name
+
+
+def _check_not_total(name: str, number: int | Decimal, above: Iterable[int | Decimal]) -> None:
+    if key(name).rstrip(":") in _TOTALS and 0 < number == sum(above):
+        raise InputError("this looks like a row of totals; delete it, or change its name")
 
 
 def _finish(table: Table, optional: Sequence[str]) -> list[str]:

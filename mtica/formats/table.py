@@ -135,6 +135,11 @@ def read_table(
     return table
 
 
+def stands_for_column(heading: str, columns: Sequence[str]) -> bool:
+    """Whether `read_table` could take the heading for one of these columns."""
+    return bool(_columns([heading], columns))
+
+
 def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[str]]) -> bytes:
     buffer = io.StringIO()
     csv.writer(buffer, lineterminator="\n").writerows([header, *rows])

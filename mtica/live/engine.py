@@ -1,78 +1,126 @@
-"""Runs the mechanism's transitions on a record. The only module here that imports JAX."""
+"""Has the mechanism choose the next round. Only that imports JAX, and only where it must."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
-from decimal import Decimal
+from decimal import Context, Decimal
+from typing import TYPE_CHECKING
 
 import numpy as np
-from pydantic import TypeAdapter
 
-from mtica import auction
-from mtica.allocation.solver import Solver
-from mtica.compilation import enable_cache
 from mtica.errors import InputError
-from mtica.live.record import Award, Query, Record
-from mtica.market import Catalogue, Market
+from mtica.formats.amounts import MAX_AMOUNT, money
+from mtica.formats.bundles import Bundle
+from mtica.live.history import history, permitted_bids, reports
+from mtica.live.record import Bid, Prices, Query, Record, Round
+from mtica.live.solving import Solving
+from mtica.market import Counts, DemandQuery, Floats
+
+if TYPE_CHECKING:
+    from mtica.auction import AuctionState
+
+DEFAULT_MECHANISM = "mtica_bids"
+# Every bid can win, but a fit to thousands would take minutes.
+MOST_OWN_BUNDLES_LEARNT = 50
+# People work with these prices, so they get four digits, and none below this share of the highest.
+_PRICE_DIGITS, _NEGLIGIBLE = Context(prec=4), 1e-7
 
 
-def next_queries(record: Record) -> list[Query]:
-    """The queries of the round after the latest; none once every bundle has been asked."""
-    name = record.settings.mechanism
-    if name not in auction.PRESETS:
-        raise InputError(
-            f"no mechanism is named {name!r}; choose from {', '.join(auction.PRESETS)}"
-        )
-    # `ask` would find this out too, but only after fitting.
-    possible = math.prod(item.supply + 1 for item in record.items) - 1
-    if all(len({q.bundle for q in queries}) == possible for queries in record.queries_by_bidder):
-        return []
-    enable_cache()
-    # A bidder cannot tell identical lots apart, so no mechanism may ask as if it could.
-    state = _state(record, replace(auction.PRESETS[name], use_catalogue=True))
+def with_next_round(record: Record, solving: Solving) -> Record | None:
+    """The record with one more round; None once the budget or the bundles have run out."""
+    settings, market = record.settings, record.rules.market
+    if record.spent >= settings.queries or _everything_is_known(record):
+        return None
+    query: Counts | DemandQuery
+    if not record.rounds and settings.mechanism == DEFAULT_MECHANISM and settings.queries > 1:
+        # Its opening is known, which spares `start` the wait for JAX.
+        query = DemandQuery(np.broadcast_to(market.reserve, market.caps.shape))
+    else:
+        from mtica import auction
+
+        query = auction.ask(state_of(record, solving))
+
+    asked: Sequence[Sequence[Bundle | None]]
+    if isinstance(query, DemandQuery):
+        round = Round(query.cost, _rounded(record, query.prices))
+        asked = [[None] if reach.any() else [] for reach in market.reach]
+    else:
+        round = Round(query.shape[1])
+        asked = [list(map(tuple, own[own.any(axis=1)].tolist())) for own in query]
     queries = []
-    for bidder, bundles in enumerate(auction.ask(state)):
-        earlier = sum(not query.own for query in record.queries_by_bidder[bidder])
-        for number, bundle in enumerate(bundles[bundles.any(axis=1)].tolist(), start=earlier + 1):
+    for bidder, bundles in enumerate(asked):
+        earlier = sum(not each.own for each in record.queries_by_bidder[bidder])
+        for number, bundle in enumerate(bundles, start=earlier + 1):
             id = f"{record.bidders[bidder].code}-{number}"
-            queries.append(Query(id, record.round + 1, bidder, tuple(bundle), own=False))
-    return queries
+            queries.append(Query(id, record.round + 1, bidder, bundle, own=False))
+    return record.with_round(round, queries) if queries else None
 
 
-def awards(record: Record) -> list[Award]:
-    """The outcome of the answers so far, with payments rounded as the answers are."""
-    # Settling reads no query rule, so a record outlives the mechanism that it names.
-    outcome = auction.settle(_state(record, auction.Mechanism(auction.RandomQueries())))
-    assert outcome.payments is not None
-    result = []
-    for bidder, queries in enumerate(record.queries_by_bidder):
-        bundle = tuple(outcome.allocation[bidder].tolist())
-        won = next((q.id for q in queries if q.bundle == bundle and q.id in record.values), None)
-        # Through `str`, which leaves out the digits that only the binary form has.
-        payment = Decimal(f"{Decimal(str(abs(outcome.payments[bidder]))):.{record.decimals}f}")
-        result.append(Award(bidder, won, min(payment, record.values[won] if won else Decimal(0))))
-    return result
-
-
-def _state(record: Record, mechanism: auction.Mechanism) -> auction.AuctionState:
+def state_of(record: Record, solving: Solving) -> "AuctionState":
     """The auction with its latest round closed, from the stored queries and answers alone."""
+    from mtica import auction
+    from mtica.compilation import enable_cache
+
     settings = record.settings
-    _, supply, groups, kinds, *_ = zip(*record.items, strict=True)
+    if settings.mechanism not in auction.PRESETS:
+        raise InputError(
+            f"no mechanism is named {settings.mechanism!r}; "
+            f"choose from {', '.join(auction.PRESETS)}"
+        )
+    enable_cache()
     state = auction.start(
-        mechanism,
-        Market.open(Catalogue.of_goods(supply, groups, kinds), len(record.bidders)),
+        # A bidder cannot tell identical lots apart, so no mechanism may ask as if it could.
+        replace(auction.PRESETS[settings.mechanism], use_catalogue=True),
+        record.rules.market,
         auction.QueryBudget(settings.first_round, settings.per_round, settings.queries),
         seed=settings.seed,
-        solver=TypeAdapter(Solver).validate_python({"name": settings.solver}),
+        solver=solving.solver(settings),
     )
-    shape = len(record.bidders), max(map(len, record.queries_by_bidder))
-    bundles, values = np.zeros((*shape, len(supply)), np.int32), np.full(shape, np.nan)
-    for bidder, queries in enumerate(record.queries_by_bidder):
-        # Order can decide a tie, so it must not depend on which file arrived first.
-        ordered = sorted(
-            queries, key=lambda query: (query.round, query.bundle if query.own else ())
-        )
-        for slot, query in enumerate(ordered):
-            bundles[bidder, slot] = query.bundle
-            values[bidder, slot] = record.values.get(query.id, np.nan)
-    spent = settings.first_round + (record.round - 1) * settings.per_round if record.round else 0
-    return replace(auction.volunteer(state, bundles, values), round=record.round, spent=spent)
+    bids = [_thinned(record, bidder, own) for bidder, own in enumerate(permitted_bids(record))]
+    asked = [
+        dict.fromkeys([bid.bundle for bid in own] + _asked(queries), 0.0)
+        for own, queries in zip(bids, record.queries_by_bidder, strict=True)
+    ]
+    return replace(
+        state,
+        history=history(record, bids),
+        asked=reports(asked, len(record.items)),
+        round=record.round,
+        spent=record.spent,
+    )
+
+
+def _asked(queries: Sequence[Query]) -> list[Bundle]:
+    return [query.bundle for query in queries if query.bundle and not query.own]
+
+
+def _everything_is_known(record: Record) -> bool:
+    """`ask` would find this out too, but only after fitting."""
+    each = record.rules.market.reach.tolist(), record.queries_by_bidder, permitted_bids(record)
+    return all(
+        len({*_asked(queries), *(bid.bundle for bid in bids)})
+        == math.prod(lots + 1 for lots in reach) - 1
+        for reach, queries, bids in zip(*each, strict=True)
+    )
+
+
+def _thinned(record: Record, bidder: int, bids: Sequence[Bid]) -> list[Bid]:
+    """One bidder's bids with only some of its own bundles, spread over their range of values."""
+    named = {record.bundle_of(q) for q in record.queries_by_bidder[bidder] if not q.own}
+    own = sorted((bid for bid in bids if bid.bundle not in named), key=lambda bid: -bid.value)
+    kept = {bid.bundle for bid in own[:: math.ceil(len(own) / MOST_OWN_BUNDLES_LEARNT) or 1]}
+    return [bid for bid in bids if bid.bundle in named or bid.bundle in kept]
+
+
+def _rounded(record: Record, prices: Floats) -> tuple[Prices, ...]:
+    floor = _NEGLIGIBLE * prices.max()
+
+    def rounded(price: float, reserve: Decimal) -> Decimal:
+        if price <= max(float(reserve), floor):
+            return reserve
+        digits = _PRICE_DIGITS.create_decimal_from_float(min(price, MAX_AMOUNT))
+        return max(reserve, Decimal(money(digits)))
+
+    reserves = [item.reserve for item in record.items]
+    lists = prices[:1] if (prices == prices[0]).all() else prices
+    return tuple(tuple(map(rounded, own, reserves)) for own in lists.tolist())

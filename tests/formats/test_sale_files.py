@@ -72,6 +72,7 @@ def test_weights_may_have_decimals_and_pass_the_supply(read):
         ("bidders", "bidder\nA\x00\n", "control character"),
         ("bidders", "bidder\nA;=1+1\n", "as a formula"),
         ("bidders", "bidder,lot caps\nA,2\n", "name it 'cap'"),
+        ("bidders", "bidder,cap\nA,2\nB,3\nTotal,5\n", "a row of totals"),
         ("bidders", "bidder,cap\nA,2.5\n", "the cap must be a whole number"),
         ("caps", "items,max\nlow,\n", "needs its items and its max"),
         ("caps", "items,max\nmiddle,2\n", "no item is named 'middle'"),

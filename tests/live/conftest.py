@@ -41,8 +41,9 @@ class Sale:
         assert self.snapshot() == before
         return result.err
 
-    def inputs(self, items=ITEMS, bidders=BIDDERS):
+    def inputs(self, items=ITEMS, bidders=BIDDERS, caps=None):
         files = "--items", self.file(items, "i.csv"), "--bidders", self.file(bidders, "b.csv")
+        files += ("--caps", self.file(caps, "c.csv")) if caps else ()
         return *files, "--mechanism", "random_partitions"
 
     def start(self, *options, **inputs):
@@ -69,10 +70,24 @@ class Sale:
             csv.writer(file).writerows([header, *rows, *(["", *row] for row in own)])
         return self.root / name
 
+    def own(self, *rows, name="own.csv"):
+        return self.file("\n".join(["bidder,bundle,value", *rows]), name)
+
     def finish(self, value=None):
         while self.rows():
-            self.ok("submit", self.filled(value))
+            if "stays open" in self.ok("submit", self.filled(value)):
+                self.ok("close")
         return self.rows("outcome.csv")
+
+    def outcome(self):
+        return [list(row.values()) for row in self.rows("outcome.csv")]
+
+    def path(self, pattern):
+        (path,) = self.folder.glob(pattern)
+        return path
+
+    def notice(self, letter):
+        return " ".join(self.path(f"notices/Firm-{letter}-*").read_text("utf-8").split())
 
     def snapshot(self):
         files = (path for path in self.folder.rglob("*") if path.is_file() and path.name != ".lock")
@@ -84,7 +99,10 @@ class Sale:
 
     @staticmethod
     def some_value(row):
-        return zlib.crc32((row["bidder"] + row["bundle"]).encode()) % 10_000 / 100
+        """Arbitrary, but never lower for a larger bundle."""
+        terms = (term.split(" x ") for term in row["bundle"].split(" + "))
+        cents = (int(n) * (500 + zlib.crc32((row["bidder"] + i).encode()) % 999) for n, i in terms)
+        return sum(cents) / 100
 
 
 @pytest.fixture

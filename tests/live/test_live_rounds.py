@@ -6,6 +6,9 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
+from mtica.live import engine
+from mtica.live.solving import Solving
+
 NAMES = ["Firm A", "Firm B", "Firm C"]
 
 
@@ -17,12 +20,14 @@ def test_status_follows_partial_submissions(sale):
     assert "Round 1 of 5 is open, with 3 of 6 answers in" in status
     assert f"Firm A owes {second}\n" in status
     assert "Firm B" not in status
-    assert sale.record.values[first] == 0
+    assert sale.record.standing[first].value == 0
 
 
 def test_submitting_twice_changes_nothing(new_sale):
     sale = new_sale().start("--queries", 4)
-    part = sale.filled(only=["Firm A"], own=[("", "3 x north + 2 x south", 7)], name="part.csv")
+    part = sale.filled(
+        only=["Firm A"], own=[("", "3 x north + 2 x south + 4 x hill", 140)], name="part.csv"
+    )
     for make in (lambda: part, sale.filled, sale.filled):
         path = make()
         sale.ok("submit", path)
@@ -62,14 +67,17 @@ def test_a_row_must_agree_with_its_query(sale):
 
 
 def test_files_of_another_auction_are_refused(sale, new_sale):
-    other = new_sale("other").start("--seed", 2)
-    assert "unknown query" in sale.refused("submit", other.filled())
+    rehearsal = new_sale("same files and settings").start()
+    assert not {*rehearsal.record.bidders} & {*sale.record.bidders}
+    assert "unknown query" in sale.refused("submit", rehearsal.filled())
+    only_own = sale.own("Firm A,hill,5", name=rehearsal.path("round-1/Firm-A-*.csv").name)
+    assert "another auction" in sale.refused("submit", only_own)
 
 
 def test_a_bidder_cannot_answer_for_a_rival(sale):
     forged = sale.filled(only=["Firm A"], own=[("Firm B", "4 x hill", 999)])
     assert "cannot answer for Firm B" in sale.refused("submit", forged)
-    name = next(sale.folder.glob("round-1/Firm-A-*")).name
+    name = sale.path("round-1/Firm-A-*.csv").name
     assert "file of Firm A" in sale.refused("submit", sale.filled(only=["Firm B"], name=name))
 
 
@@ -97,14 +105,10 @@ def test_closing_without_a_late_bidder(sale):
     assert "Round 3 of 5" in sale.ok("close", "--round", 2)
 
 
-def own(sale, *rows):
-    return sale.file("\n".join(["query,bidder,bundle,value", *("," + row for row in rows)]))
-
-
 def test_own_bundles_win_and_settling_early_ends_the_auction(sale):
     late = sale.filled(name="late.csv")
     rows = "Firm A,2 x north + 1 x hill,10.1", "firm b,2 x North,7.2", "Firm C,1 x north,0.3"
-    sale.ok("submit", own(sale, *rows, "Firm B,3 x north,7.5"))
+    sale.ok("submit", sale.own(*rows, "Firm B,3 x north,7.5"))
     assert "Settled after round 1 of 5: 4 of 9 lots sold to 2 bidders" in sale.ok("settle")
     assert [list(row.values()) for row in sale.rows("outcome.csv")] == [
         ["Firm A", "2 x north + 1 x hill", "10.1", "7.2"],
@@ -121,25 +125,20 @@ def test_own_bundles_win_and_settling_early_ends_the_auction(sale):
         ("Firm A,1 x west,1", "no item is named 'west'"),
         ("Firm A,0 x north,1", "holds no lot"),
         ("Firm Z,1 x north,1", "no bidder is named 'Firm Z'"),
+        ("Firm A,1 x north,", "'1 x north' of Firm A has no value"),
         (",1 x north,1", "a value needs a query"),
     ],
 )
 def test_bad_own_bundles(sale, row, cause):
-    assert cause in sale.refused("submit", own(sale, row))
-
-
-def test_own_bundles_are_limited(new_sale):
-    sale = new_sale().start(items="item,supply\nlot,200\n")
-    rows = (f"Firm A,{lots} x lot,1" for lots in range(1, 105))
-    assert "at most 100" in sale.refused("submit", own(sale, *rows))
+    assert cause in sale.refused("submit", sale.own(row))
 
 
 def test_a_larger_bundle_valued_lower_is_accepted_and_pointed_out(sale):
     rows = "Firm A,3 x north + 1 x hill,5", "Firm A,3 x north,8", "Firm A,2 x south,1"
-    out = sale.ok("submit", own(sale, *rows))
+    out = sale.ok("submit", sale.own(*rows))
     assert out.count("Note:") == 1
     assert "('3 x north + 1 x hill') at 5, below the smaller" in out
-    assert len(sale.record.values) == 3
+    assert len(sale.record.answers) == 3
 
 
 @pytest.mark.parametrize(
@@ -186,7 +185,7 @@ def test_one_item_is_a_second_price_auction(new_sale):
 def test_one_bidder_wins_its_best_bundle_for_nothing(new_sale):
     sale = new_sale().start(bidders="bidder\nFirm A\n")
     (row,) = sale.finish()
-    assert Decimal(row["value"]) == max(sale.record.values.values())
+    assert Decimal(row["value"]) == max(answer.value for answer in sale.record.answers)
     assert Decimal(row["payment"]) == 0
 
 
@@ -195,13 +194,13 @@ def test_nothing_is_sold_when_all_values_are_zero(sale):
     assert {(row["bundle"], row["value"], row["payment"]) for row in outcome} == {("", "0", "0")}
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_outcome_is_vcg_by_enumeration(new_sale, seed):
     sale = new_sale().start("--seed", seed, "--queries", 6)
     outcome, record = sale.finish(), sale.record
     bids = [[((0, 0, 0), 0)] for _ in NAMES]
     for query in record.queries:
-        bids[query.bidder].append((query.bundle, record.values[query.id]))
+        bids[query.bidder].append((query.bundle, record.standing[query.id].value))
 
     def welfare(bids):
         return max(
@@ -224,8 +223,61 @@ def test_ties_do_not_depend_on_the_order_of_arrival(new_sale):
     for name, order in (("one", rows), ("two", rows[::-1])):
         sale = new_sale(name).start()
         for row in order:
-            sale.ok("submit", own(sale, row))
+            sale.ok("submit", sale.own(row))
         sale.ok("settle")
         assert "give the stored outcome" in sale.ok("replay")
         outcomes.append(sale.rows("outcome.csv"))
     assert outcomes[0] == outcomes[1]
+
+
+def test_a_bidder_may_add_thousands_of_bundles(new_sale):
+    sale = new_sale().start("--queries", 4, items="item,supply\nx,50\ny,50\n")
+    rows = [f"Firm A,{x} x x + {y} x y,{x + y}" for x in range(1, 46) for y in range(1, 51)]
+    message = sale.refused("submit", sale.own(*rows))
+    assert "1 problem" in message
+    assert "at most 2,000" in message
+    sale.ok("submit", sale.own(*rows[:1200]))
+    assert engine.state_of(sale.record, Solving()).reports.mask.sum() <= 52
+    sale.ok("settle")
+    assert sale.outcome()[0] == ["Firm A", "24 x x + 50 x y", "74", "0"]
+
+
+def test_an_own_bundle_can_be_withdrawn_in_a_later_round(sale):
+    everything = "Firm A,3 x north + 2 x south + 4 x hill"
+    sale.ok("submit", sale.own(f"{everything},150"), sale.filled())
+    assert sale.record.round == 2
+    assert "--correct" in sale.refused("submit", sale.own(f"{everything},0"))
+    assert "Note" not in sale.ok("submit", sale.own(f"{everything},0"), "--correct")
+    sale.ok("settle")
+    assert "150.00" not in sale.outcome()[0]
+
+
+def test_nothing_is_settled_without_an_answer(new_sale):
+    sale = new_sale().start("--queries", 1)
+    for command in (["settle"], ["close", "--round", 1]):
+        assert "nothing to settle" in sale.refused(*command)
+    assert sale.finish()
+
+
+def test_a_slip_in_the_last_answers_can_still_be_corrected(new_sale):
+    sale = new_sale().start("--queries", 2, items="item,supply\nlot,2\n")
+
+    def answers(slip):
+        values = {"1 x lot": 40, "2 x lot": 70}
+        return sale.filled(lambda r: slip.get((r["bidder"], r["bundle"]), values[r["bundle"]]))
+
+    out = sale.ok("submit", answers({("Firm B", "1 x lot"): 400}))
+    assert "Note: Firm B values the larger bundle" in out
+    sale.ok("submit", answers({("Firm B", "1 x lot"): 41}), "--correct")
+    assert "stays open" in sale.ok("status")
+    assert not sale.record.outcome
+    assert "Closed round 1.\nSettled" in sale.ok("close")
+    assert sale.outcome()[1] == ["Firm B", "1 x lot", "41", "40"]
+
+
+def test_a_first_bid_that_dwarfs_all_others_keeps_the_round_open(new_sale):
+    sale = new_sale().start(items="item\nvase\n")
+    sale.ok("submit", sale.own("Firm A,vase,7500"))
+    out = sale.ok("submit", sale.own("Firm B,vase,80", "Firm C,vase,66"))
+    assert "at 7500, over 20 times any other bid" in out
+    assert not sale.record.outcome

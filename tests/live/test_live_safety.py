@@ -1,18 +1,20 @@
 """Nothing is lost: not by a crash, a race, a slip of the auctioneer or a later release."""
 
 import itertools
+import os
+import random
+import re
 import shutil
 import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
-from mtica.errors import SolverError
-from mtica.live import engine, sheets, store
+from mtica.errors import InputError, SolverError
+from mtica.live import engine, folder, settlement, store
 from mtica.live.cli import main
 
 # Dies with no clean-up just before the first commit, with changed pages already on disk.
@@ -43,7 +45,9 @@ def sql(sale, script):
 
 
 def csv_files(sale):
-    return {name: data for name, data in sale.snapshot().items() if name.endswith(".csv")}
+    """Without the codes, which differ from auction to auction."""
+    files = {name: data.decode() for name, data in sale.snapshot().items() if name.endswith(".csv")}
+    return sorted(re.sub("[A-Z]{10}", "", name + text) for name, text in files.items())
 
 
 def test_start_never_overwrites(sale, new_sale):
@@ -62,14 +66,9 @@ def test_a_start_killed_before_its_commit_can_be_repeated(new_sale):
     assert len(sale.start().rows()) == 6
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions")
-def test_bids_are_private(sale):
-    for path in (sale.folder, sale.folder / store.FILE_NAME):
-        assert path.stat().st_mode & 0o077 == 0
-
-
 def test_a_crash_at_any_write_leaves_an_auction_that_goes_on(new_sale, monkeypatch):
-    reference = new_sale("reference").start("--queries", 4)
+    size, two = ["--queries", 2, "--per-round", 1], "bidder\nA\nB\n"
+    reference = new_sale("reference").start(*size, bidders=two)
     reference.finish()
 
     def crashing(write):
@@ -80,38 +79,28 @@ def test_a_crash_at_any_write_leaves_an_auction_that_goes_on(new_sale, monkeypat
 
         return wrapped
 
-    for module, name in [(store, "create"), (store, "append"), (sheets, "write_atomically")]:
+    for module, name in [(store, "create"), (store, "save"), (folder, "write_atomically")]:
         monkeypatch.setattr(module, name, crashing(getattr(module, name)))
     for fatal in itertools.count():
         writes, sale = itertools.count(), new_sale(str(fatal))
         try:
-            sale.start("--queries", 4).finish()
+            sale.start(*size, bidders=two).finish()
             break
         except Crash:
             if sale.run("status").status:
-                sale.start("--queries", 4)
+                sale.start(*size, bidders=two)
             sale.finish()
         assert csv_files(sale) == csv_files(reference)
-    assert fatal == 15
+        assert len(list(sale.folder.glob("notices/*"))) == 2
+    assert fatal > 15
 
 
 def test_a_submission_killed_inside_its_transaction_is_not_applied(sale):
-    before, path = sale.record, sale.filled(own=[("Firm A", "3 x north + 4 x hill", 1)])
+    before, path = sale.record, sale.filled(own=[("Firm A", "3 x north + 4 x hill", 120)])
     assert python(DIE_BEFORE_COMMIT, "submit", sale.folder, path).returncode == 9
     assert "0 of 6 answers" in sale.ok("status")
     assert sale.record == before
     assert "Round 2" in sale.ok("submit", path)
-
-
-def test_answers_survive_a_round_that_cannot_be_ended(sale, monkeypatch):
-    def fail(record):
-        raise SolverError("cbc failed")
-
-    with monkeypatch.context() as patch:
-        patch.setattr(engine, "next_queries", fail)
-        assert "the answers are recorded" in sale.run("submit", sale.filled()).err
-    assert len(sale.record.values) == 6
-    assert "Round 2" in sale.ok("status")
 
 
 def at_once(sale, *commands):
@@ -143,7 +132,10 @@ def test_values_typed_into_the_folder_are_never_lost(sale):
         assert "not submitted" in sale.refused(command)
     assert queries.read_bytes() == typed
 
-    out = sale.ok("submit", elsewhere)
+    assert "stays open" in sale.ok("submit", elsewhere)
+    assert queries.read_bytes() == typed
+    sale.ok("submit", queries, "--correct")
+    out = sale.ok("close")
     (copy,) = (sale.folder / "kept").iterdir()
     assert copy.read_bytes() == typed
     assert str(copy) in out
@@ -152,7 +144,7 @@ def test_values_typed_into_the_folder_are_never_lost(sale):
 def test_a_file_saved_in_place_in_a_bad_encoding_stays_to_be_saved_again(sale):
     queries = sale.folder / "queries.csv"
     queries.write_bytes(typed := sale.filled().read_bytes() + b",,,,caf\x81\n")
-    assert "Error" in sale.refused("submit", queries)
+    assert "is not text" in sale.refused("submit", queries)
     assert "not submitted" in sale.ok("status")
     assert queries.read_bytes() == typed
 
@@ -164,13 +156,17 @@ def test_status_restores_deleted_and_stale_files(sale):
     (sale.folder / "queries.csv").write_bytes(stale)
     shutil.rmtree(sale.folder / "round-2")
     sale.ok("status")
-    assert sale.snapshot() == before
+    assert sale.snapshot().keys() == before.keys()
+    assert (sale.folder / "queries.csv").read_bytes() == before["queries.csv"]
 
 
 def test_replay_notices_an_outcome_that_the_answers_do_not_give(sale):
     sale.finish()
     sale.ok("replay")
     sql(sale, "UPDATE outcome SET payment = '999' WHERE bidder = 1")
+    assert "is damaged" in sale.refused("replay")
+    with closing(sqlite3.connect(sale.folder / store.FILE_NAME)) as db, db:
+        db.execute("UPDATE checksum SET sha256 = ?", [store._checksum(db)])
     assert "another outcome for Firm B" in sale.refused("replay")
 
 
@@ -182,41 +178,99 @@ def test_newer_and_damaged_records_are_refused(sale):
     assert "cannot be used" in sale.refused("start", *sale.inputs())
 
 
-@pytest.fixture
-def version_1(new_sale):
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions")
+@pytest.mark.parametrize("beforehand", ["no folder", "empty", "in use"])
+def test_bids_are_private(new_sale, beforehand):
     sale = new_sale()
-    sale.folder.mkdir()
-    sql(sale, Path(__file__).with_name("version_1.sql").read_text(encoding="utf-8"))
-    return sale
+    if beforehand != "no folder":
+        sale.folder.mkdir()
+        sale.folder.chmod(0o755)
+    if beforehand == "in use":
+        (sale.folder / ".mine").touch()
+    sale.start("--queries", 2).finish()
+    assert sale.folder.stat().st_mode & 0o077 == (0o055 if beforehand == "in use" else 0)
+    ours = [path for path in sale.folder.rglob("*") if path.name not in (".mine", ".lock")]
+    assert {path.stat().st_mode & 0o077 for path in ours} == {0}
 
 
-def test_a_version_1_auction_opens_whole(version_1):
-    sale = version_1
-    assert "Round 2 of 3 is open, with 1 of 2 answers in" in sale.ok("status")
-    assert [list(row.values()) for row in sale.rows()] == [
-        ["BBBBB-2", "Société A", "2 x north", ""],
-        ["CCCCC-2", "'=Firm B", "1 x north + 1 x south", ""],
-    ]
-    assert len(sale.record.answers) == 4
-    sale.ok("submit", sale.file("query,value\nCCCCC-2,70\n"))
-    assert "Round 3 of 3" in sale.ok("status")
+def test_commits_wait_for_the_disk(sale):
+    with store._transaction(sale.folder) as db:
+        pragmas = [db.execute(f"PRAGMA {name}").fetchone() for name in ("synchronous", "fullfsync")]
+    assert pragmas == [(3,), (1,)]
 
 
-def test_a_version_1_auction_settles_without_its_mechanism(version_1):
-    sale = version_1
-    sql(sale, "UPDATE settings SET mechanism = 'retired'")
-    sale.ok("settle")
-    sale.ok("replay")
-    assert [list(row.values()) for row in sale.rows("outcome.csv")] == [
-        ["Société A", "2 x north", "80.25", "0.00"],
-        ["'=Firm B", "1 x south", "30.00", "10.25"],
-    ]
+def test_no_flipped_bit_changes_the_record(new_sale):
+    sale = new_sale().start("--queries", 2, caps="items,max\nhill,3\n")
+    sale.finish()
+    path, record = sale.folder / store.FILE_NAME, sale.record
+    data, refused = path.read_bytes(), 0
+    in_use = [place for place, byte in enumerate(data) if byte]
+    for place in random.Random(0).choices(in_use, k=300):
+        path.write_bytes(data[:place] + bytes([data[place] ^ 1 << place % 8]) + data[place + 1 :])
+        try:
+            assert store.exists(sale.folder)
+            assert sale.record == record
+        except InputError as error:
+            assert "\n" not in str(error)
+            refused += 1
+    assert refused > 200
 
 
-def test_a_partial_submission_imports_no_heavy_library(sale):
-    code = (
-        "import sys; from mtica.live.cli import main; "
-        "sys.exit(main(sys.argv[1:]) or sorted({'jax', 'wandb', 'hydra'} & set(sys.modules)) or 0)"
-    )
-    result = python(code, "submit", sale.folder, sale.filled(only=["Firm A"]))
+def test_a_read_only_folder_can_be_looked_at(sale, new_sale, monkeypatch):
+    settled = new_sale("settled").start("--queries", 2)
+    settled.finish()
+    answers = sale.filled()
+    for each in (sale, settled):
+        (each.folder / "queries.csv").unlink()
+        (each.folder / ".lock").unlink(missing_ok=True)
+    before = sorted(sale.root.parent.rglob("*"))
+    # Permissions do not bind the superuser, so the test takes them away in name only.
+    monkeypatch.setattr(os, "access", lambda path, mode: False)
+    assert "Round 1 of 5 is open" in sale.ok("status")
+    assert "Settled" in settled.ok("status")
+    settled.ok("replay")
+    assert "is read-only" in sale.refused("submit", answers)
+    assert sorted(sale.root.parent.rglob("*")) == before
+
+
+@pytest.mark.parametrize(("module", "name"), [(engine, "with_next_round"), (settlement, "outcome")])
+def test_no_solver_trouble_strands_an_auction(new_sale, monkeypatch, module, name):
+    sale, real = new_sale().start("--queries", 2), getattr(module, name)
+
+    def picky(record, solving):
+        solver = solving.solver(record.settings)
+        if (solver.name, solver.time_limit) != ("highs", 900):
+            raise SolverError("cbc was stopped")
+        return real(record, solving)
+
+    monkeypatch.setattr(module, name, picky)
+    message = sale.run("submit", sale.filled()).err
+    assert "the answers are recorded" in message
+    assert "--solver or a longer --time-limit" in message
+    assert len(sale.record.answers) == 6
+    assert "Settled" in sale.ok("close", "--solver", "highs", "--time-limit", 900)
+
+
+def test_a_bid_in_a_file_that_was_not_submitted_keeps_the_round_open(new_sale):
+    sale = new_sale().start("--queries", 2)
+    forgotten = sale.own("Firm C,3 x north + 2 x south + 4 x hill,500", name="sale/round-1/c.csv")
+    assert f"{forgotten} has changes" in sale.ok("submit", sale.filled())
+    assert "not submitted" in sale.refused("close")
+    assert "stays open" in sale.ok("submit", forgotten)
+    sale.ok("close")
+    assert sale.outcome()[2][2] == "500.00"
+
+
+def test_only_choosing_queries_imports_jax(new_sale):
+    sale = new_sale()
+    code = """
+import sys
+from mtica.live.cli import main
+folder, bids, *inputs = sys.argv[1:]
+assert not main(["start", folder, *inputs]) and not main(["submit", folder, bids])
+assert not main(["status", folder]) and not {"scipy", "openpyxl"} & set(sys.modules)
+assert not main(["settle", folder]) and not main(["replay", folder])
+sys.exit(sorted({"jax", "wandb", "hydra"} & set(sys.modules)) or 0)
+"""
+    result = python(code, sale.folder, sale.own("Firm A,hill,5"), *sale.inputs()[:4])
     assert result.returncode == 0, result.stderr

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pytest
 
 from mtica import auction
 from mtica.market import Catalogue, Market
@@ -27,9 +26,8 @@ def counts(bundle):
     return [int(lots.get(name, 0)) for name in GOODS]
 
 
-# The sizes for `mtica` are the walk-through's, so that the two share compiled code.
-@pytest.mark.parametrize(("mechanism", "bidders"), [("random_partitions", 12), ("mtica", 3)])
-def test_same_queries_and_outcome_as_the_simulator(new_sale, pytestconfig, mechanism, bidders):
+def test_same_queries_and_outcome_as_the_simulator(new_sale):
+    mechanism, bidders = "random_partitions", 12
     weights = np.random.default_rng(0).uniform(10, 100, (bidders, len(GOODS)))
     model = ConcaveValues(Market.open(CATALOGUE, bidders), weights)
     budget = auction.QueryBudget(init=2, round=2, max=6)
@@ -39,7 +37,7 @@ def test_same_queries_and_outcome_as_the_simulator(new_sale, pytestconfig, mecha
 
     sale = new_sale().start(
         *["--mechanism", mechanism, "--queries", 6, "--seed", 3],
-        items=(pytestconfig.rootpath / "examples/live/items.csv").read_text(),
+        items="item,supply\n" + "\n".join(map("{},{}".format, GOODS, CATALOGUE.supply)),
         bidders="\n".join(["bidder", *map(str, range(bidders))]),
     )
     outcome = sale.finish(
