@@ -25,7 +25,7 @@ FAMILIES = {
     "bands": (sim.Bands(), {"lots": (60, 40, 140, 90, 80)}),
     "adverts": (sim.Adverts(), {"spots": 320}),
     "charters": (sim.Charters(), {"ports": 70}),
-    "compute": (sim.Compute(), {"zones": 50}),
+    "compute": (sim.Compute(), {"zones": 40}),
     "freight": (sim.Freight(), {"cities": 100}),
     "timber": (sim.Timber(), {"stands": 180}),
 }

@@ -2,5 +2,5 @@ defaults:
   - override /mechanism@_global_.mechanism: mtica_bids
 
 _target_: mtica.simulation.Compute
-bidders: 18
-zones: 5
+bidders: 14
+zones: 4

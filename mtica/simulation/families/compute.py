@@ -19,8 +19,8 @@ _USABLE = 3
 class Compute:
     """Tenants that run up to 2 to 4 replicas. Groups are zones, and kinds are resources."""
 
-    bidders: PositiveInt = 18
-    zones: PositiveInt = 5
+    bidders: PositiveInt = 14
+    zones: PositiveInt = 4
 
     def __post_init__(self) -> None:
         Market.check_size(self.bidders, self.zones * sum(_LOTS))

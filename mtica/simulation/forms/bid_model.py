@@ -15,7 +15,7 @@ from mtica.market import Catalogue, Floats, Ints, Market, Mask
 from mtica.simulation.base import Optimum
 from mtica.simulation.instance import Instance, Solved
 
-_MAX_NODES = 20_000
+_MAX_NODES = 100_000
 _ROUNDING = 1e-9
 _CHUNK = 2**22
 

@@ -18,7 +18,7 @@ from mtica.simulation.instance import Instance, Solved
 MAX_BUNDLES = 2**20
 # How many of the most promising bundles each attempt at the optimum may hold.
 _ATTEMPTS = (200, 1_000, 5_000, 25_000)
-_MAX_NODES = 5_000
+_MAX_NODES = 50_000
 _ROUNDING = 1e-9
 
 
