@@ -9,24 +9,26 @@ import numpy as np
 
 from mtica.allocation.solver import Solver
 from mtica.allocation.valuations import Effort
-from mtica.auction import PRESETS, fit, start
+from mtica.auction import PRESETS, InformedQueries, Mechanism, fit, start
 from mtica.compilation import enable_cache
 from mtica.errors import SolverError
+from mtica.learning import HierarchicalLearner
 from mtica.simulation import Gsvm, Lsvm, Mrvm, Simulator, simulate
 
+PAPER, BAYES = PRESETS["mt_mlca_f"], Mechanism(InformedQueries(), HierarchicalLearner())
 CASES = [
-    ("mt_mlca_f", "mrvm_10", Mrvm()),
-    ("mt_mlca_f", "mrvm_50", Mrvm(15, 20, 15)),
-    ("mtica", "mrvm_50", Mrvm(15, 20, 15)),
-    ("mtica", "gsvm", Gsvm()),
-    ("mtica", "lsvm", Lsvm()),
+    ("MVNN", PAPER, "mrvm_10", Mrvm()),
+    ("MVNN", PAPER, "mrvm_50", Mrvm(15, 20, 15)),
+    ("MrvmNetwork", BAYES, "mrvm_50", Mrvm(15, 20, 15)),
+    ("UnitNetwork", BAYES, "gsvm", Gsvm()),
+    ("UnitNetwork", BAYES, "lsvm", Lsvm()),
 ]
 SEEDS, GAP, SOLVER = (1, 2, 3), 1e-4, Solver(time_limit=10)
 
 
-def compare(name: str, simulator: Simulator, seed: int) -> tuple[float, float, float]:
-    """The search's shortfall, its seconds and the MILP's; NaN where the MILP did not finish."""
-    model, mechanism = simulator(seed), PRESETS[name]
+def compare(mechanism: Mechanism, simulator: Simulator, seed: int) -> tuple[float, float]:
+    """The search's shortfall, NaN where the MILP did not finish, and its seconds."""
+    model = simulator(seed)
     *_, played, _ = simulate(start(mechanism, model.market, seed=seed), model, measure=False)
     market, estimate = played.state.market, fit(played.state)
     everyone, figures = np.ones(market.bidders, bool), []
@@ -39,17 +41,18 @@ def compare(name: str, simulator: Simulator, seed: int) -> tuple[float, float, f
             figures.append((welfare, time.perf_counter() - started))
         except SolverError:
             figures.append((np.nan, np.nan))
-    (found, search_seconds), (best, milp_seconds) = figures
-    return 1 - found / best, search_seconds, milp_seconds
+    (found, search_seconds), (best, _) = figures
+    return 1 - found / best, search_seconds
 
 
 if __name__ == "__main__":
     enable_cache()
-    print(
-        "| Mechanism | Auction | Default, s | MILP, s | Default's shortfall |\n" + "|---" * 5 + "|"
-    )
-    for name, auction, simulator in CASES:
-        shortfall, search, milp = np.transpose([compare(name, simulator, seed) for seed in SEEDS])
-        times = ", ".join(f"{t:.1f}" if t == t else f"over {SOLVER.time_limit:g}" for t in milp)
-        gaps = ", ".join(f"{gap:.2%}" if gap == gap else "-" for gap in shortfall)
-        print(f"| `{name}` | `{auction}` | {search.mean():.2f} | {times} | {gaps} |", flush=True)
+    limit = f"{SOLVER.time_limit:g} s"
+    print(f"| Network | Auction | Default, s | MILPs solved in {limit} | Largest shortfall |")
+    print("|---" * 5 + "|")
+    for network, mechanism, auction, simulator in CASES:
+        shortfall, search = np.transpose([compare(mechanism, simulator, s) for s in SEEDS])
+        known = shortfall[~np.isnan(shortfall)].clip(0)
+        largest = f"{known.max():.2%}" if len(known) else "not known"
+        cells = f"{search.mean():.2f} | {len(known)} of {len(SEEDS)} | {largest}"
+        print(f"| `{network}` | `{auction}` | {cells} |", flush=True)

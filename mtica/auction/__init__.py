@@ -5,10 +5,12 @@ from mtica.auction.bids import SimpleBids
 from mtica.auction.economies import economy_of, fit
 from mtica.auction.informed import Allocation, Information, InformedQueries, Opening
 from mtica.auction.mechanism import Economy, Mechanism, QueryBudget, QueryRule
+from mtica.auction.notebook import Prediction, add_reports, branch, predict
 from mtica.auction.phases import Phases, require
 from mtica.auction.predicted import PredictedAllocation
 from mtica.auction.presets import PRESETS
 from mtica.auction.state import AuctionState, volunteer
+from mtica.auction.storage import load, save
 from mtica.auction.transitions import ask, certified_efficiency, settle, start, tell
 
 __all__ = [
@@ -22,16 +24,22 @@ __all__ = [
     "Opening",
     "Phases",
     "PredictedAllocation",
+    "Prediction",
     "QueryBudget",
     "QueryRule",
     "RandomPartitions",
     "RandomQueries",
     "SimpleBids",
+    "add_reports",
     "ask",
+    "branch",
     "certified_efficiency",
     "economy_of",
     "fit",
+    "load",
+    "predict",
     "require",
+    "save",
     "settle",
     "start",
     "tell",

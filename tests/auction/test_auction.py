@@ -229,11 +229,11 @@ def test_parts_that_cannot_work_together_are_refused_before_anyone_is_asked():
         )
 
 
-def test_a_catalogue_without_structure_and_with_limits():
-    model = Gsvm()(101)
-    state = play(PRESETS["mtica"], model, QueryBudget(max=20))
-    assert model.market.permits(state.reports.bundles.swapaxes(0, 1)).all()
-    assert efficiency(state, model) > 0.97
+def test_capped_bidders_share_identical_lots_when_these_are_treated_as_distinct():
+    market = Market.open(Catalogue.of_goods([2]), 2, caps=[[1], [1]])
+    state = start(PRESETS["mlca"], market, QueryBudget(2, 1, 2))
+    state = tell(state, queries := ask(state), 10 * queries.sum(axis=-1))
+    assert settle(state).values.sum() == 20
 
 
 @pytest.mark.parametrize(

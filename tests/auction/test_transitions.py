@@ -1,6 +1,8 @@
 """Rounds, budgets and the certificate, with bidders whose values are tables. Nothing is fitted."""
 
 import itertools
+from operator import attrgetter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,7 +15,10 @@ from mtica.auction import (
     QueryBudget,
     RandomQueries,
     ask,
+    branch,
     certified_efficiency,
+    load,
+    save,
     settle,
     start,
     tell,
@@ -182,3 +187,57 @@ def test_each_round_goes_to_the_first_phase_that_applies():
 
     state = start(Mechanism(Phases((FreeBids(), RandomQueries()))), OPEN, QueryBudget(max=6))
     assert play(state, random_values(OPEN, np.random.default_rng(0)))[1] == [2, 4, 5, 6]
+
+
+def played_halfway():
+    """With a missed round of bids and an unanswered value query."""
+    state, values = start(BIDS, RULED, seed=7), random_values(RULED, np.random.default_rng(1)) / 3
+    state = tell(state, query := ask(state), answer(values, query, np.array([True, False])))
+    state = tell(state, query := ask(state), answer(values, query) * [[np.nan], [1]])
+    return tell(state, query := ask(state), answer(values, query))
+
+
+def test_a_saved_auction_loads_whole_and_asks_the_same(tmp_path):
+    state = played_halfway()
+    save(state, path := tmp_path / "auction.json")
+    with pytest.raises(InputError, match="pass that as mechanism="):
+        load(path)
+    loaded = load(path, BIDS)
+    for part in ("asked", "reports", "history.demands", "market.limits", "budget"):
+        np.testing.assert_equal(*(vars(attrgetter(part)(each)) for each in (loaded, state)))
+    assert (loaded.round, loaded.spent) == (3, 5)
+    np.testing.assert_array_equal(ask(loaded), ask(state))
+    np.testing.assert_array_equal(settle(loaded).payments, settle(state).payments)
+
+
+def test_an_auction_saved_in_format_1_opens():
+    state = load(Path(__file__).with_name("saved_in_format_1.json"), BIDS)
+    assert state.reports.bundles.tolist() == [[[0, 0, 3]], [[1, 1, 2]]]
+    assert state.reports.values.tolist() == [[5.691896682823464], [3.8797016528645307]]
+    assert state.history.demands.mask.tolist() == [[True, True], [False, True]]
+    assert state.market.limits.most.tolist() == [[4], [np.inf]]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ('"format_version":1', '"format_version":2', "later release"),
+        ('"asked":[[', '"asked":[[{"9":1},', "cannot load"),
+        ('"reports":[[', '"reports":[[[{"2":1},5.0],', "none or at least 2"),
+        ('"seed":7', '"seed":', "damaged"),
+    ],
+)
+def test_a_damaged_file_is_refused(tmp_path, old, new, cause):
+    save(played_halfway(), path := tmp_path / "auction.json")
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(InputError, match=cause):
+        load(path, BIDS)
+
+
+def test_a_branch_keeps_the_answers_and_refuses_settings_that_they_do_not_fit():
+    state = played_halfway()
+    assert branch(state, mechanism=VALUES_ONLY, budget=QueryBudget(max=5)).done
+    with pytest.raises(InputError, match="5 queries are spent"):
+        branch(state, budget=QueryBudget(max=4))
+    with pytest.raises(InputError, match="use_catalogue"):
+        branch(state, mechanism=Mechanism(RandomQueries(), use_catalogue=False))

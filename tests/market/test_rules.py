@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -96,8 +93,3 @@ def test_objections_name_the_rule():
 def test_bad_rules_are_refused(rules, cause):
     with pytest.raises(InputError, match=cause):
         Market.open(CATALOGUE, 2, **rules)
-
-
-def test_the_market_loads_without_jax():
-    code = "import sys, mtica.market; sys.exit('jax' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from scipy.special import ndtri
 
 from mtica.allocation.rules import Rules
 from mtica.allocation.solver import Solver
@@ -20,6 +21,7 @@ from mtica.market.arrays import counts
 
 # Fewer draws for large networks keep one bidder's within this many numbers.
 _MAX_DRAWS, _MIN_DRAWS, _DRAWN_NUMBERS = 384, 32, 60_000
+_INTERVAL_DRAWS = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,15 +68,16 @@ class HierarchicalEstimate(Posterior):
 
     @jax.enable_x64(True)
     def interval(self, bundles: Ints, level: float = 0.9) -> tuple[Floats, Floats]:
-        """From draws of the network, linearised at the mean, plus the noise of a report."""
+        """Normal, with the variance of the network linearised at the mean, plus a report's."""
         bundles, rng, ends = self._checked(bundles), np.random.default_rng(0), []
+        deviations = ndtri(tails(level))[:, None]
         for bidder, mean in enumerate(self.weights):
-            own, draws = self.belief.own(bidder), self._draws
+            own = self.belief.own(bidder)
             fitted = linearised(self.network, self.noise, own, mean[None], bundles[bidder])
             values, slopes, precision = (np.asarray(each)[0] for each in fitted)
-            moves = self._sample(bidder, self.reports.bundles[bidder], rng, draws) - mean
-            drawn = values + moves @ slopes.T + rng.standard_normal((draws, 1)) / precision
-            ends.append(np.quantile(drawn, tails(level), axis=0))
+            moves = self._sample(bidder, self.reports.bundles[bidder], rng, _INTERVAL_DRAWS) - mean
+            variance = np.square(moves @ slopes.T).mean(axis=0) + precision**-2
+            ends.append(values + deviations * np.sqrt(variance))
         low, high = self.value_scale * np.stack(ends, axis=1).clip(0) * bundles.any(axis=-1)
         return low, high
 
