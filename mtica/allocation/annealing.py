@@ -199,7 +199,7 @@ def _anneal(
         if compete:
             noise = jnp.multiply(temperature, luck).at[:, raider].add(grabs)
         else:
-            noise = temperature * (luck[:, :-1] - luck[:, -1:]) + grabs[:, None]
+            noise = jnp.multiply(temperature, luck[:, :-1] - luck[:, -1:]) + grabs[:, None]
         holdings, held = jax.lax.scan(reassign, holdings, (parcels, usage, charges, held, noise))
         profit = surface.value(holdings.state) - (charges * held).sum(axis=0)
         profit = profit.sum() if compete else profit

@@ -37,7 +37,7 @@ def run(
         seed: Of the instance and of the auction.
         **options: `solver`, `payment_rule`, `strategy` and the other keywords of `spectrum.run`.
     """
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         enable_cache()
     if isinstance(auction, str):
         config = _config(auction)

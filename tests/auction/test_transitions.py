@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mtica.auction import (
+    PRESETS,
     Mechanism,
     Phases,
     QueryBudget,
@@ -208,6 +209,12 @@ def test_a_saved_auction_loads_whole_and_asks_the_same(tmp_path):
     assert (loaded.round, loaded.spent) == (3, 5)
     np.testing.assert_array_equal(ask(loaded), ask(state))
     np.testing.assert_array_equal(settle(loaded).payments, settle(state).payments)
+
+
+def test_a_preset_is_saved_by_name_also_before_the_first_round(tmp_path):
+    state = start(PRESETS["mlca"], RULED)
+    save(state, tmp_path / "auction.json")
+    np.testing.assert_array_equal(ask(load(tmp_path / "auction.json")), ask(state))
 
 
 def test_an_auction_saved_in_format_1_opens():

@@ -99,6 +99,20 @@ def test_draws_keep_to_the_reports_and_spread_as_the_intervals_say():
         estimate.interval(UNASKED, 90)
 
 
+def test_a_posterior_with_only_a_mean_and_draws_inherits_the_rest():
+    estimate, rng = fitted(plant(6), reports=4), np.random.default_rng(0)
+
+    class Plain(Posterior):
+        info, mean, draw = estimate.info, estimate.mean, estimate.draw
+
+    targets = Plain().contenders(MARKET, Solver(), rng)
+    assert (targets.sum(axis=0) == 1).all() and (targets != targets[:, :1]).any()
+    asked = np.hstack([targets[:, :1], 0 * targets[:, :1]])
+    queries = Plain().informative(MARKET, asked, targets, np.ones(BIDDERS, bool), rng)
+    has_new = (targets[:, :, None] != asked[:, None]).any(axis=-1).all(axis=-1).any(axis=-1)
+    assert (queries[:, None] != asked).any(axis=-1).all(axis=-1)[has_new].all()
+
+
 def test_bidders_are_drawn_independently():
     estimate = fitted(plant(7), reports=4)
     weights = estimate.sample(np.random.default_rng(0), 2000)[..., 0]
