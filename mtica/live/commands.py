@@ -127,8 +127,12 @@ def _go_on(folder: Path, record: Record, solving: Solving) -> Record:
         if record.held != record.round:
             try:
                 record = _end_round(folder, record, solving)
-            except MticaError as error:
-                _publish(folder, record)
+            except (MticaError, MemoryError, KeyboardInterrupt) as error:
+                # Held, or else `status` would run into the same trouble before it said anything.
+                stored = store.load(folder)
+                _publish(folder, store.save(folder, stored, replace(stored, held=record.round)))
+                if not isinstance(error, MticaError):
+                    raise
                 # The same kind, since that decides what is advised.
                 raise type(error)(
                     f"the answers are recorded, but round {record.round} stays open until "

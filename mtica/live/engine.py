@@ -38,7 +38,9 @@ def with_next_round(record: Record, solving: Solving) -> Record | None:
     else:
         from mtica import auction
 
-        query = auction.ask(state_of(record, solving))
+        if (state := state_of(record, solving)).done:
+            return None
+        query = auction.ask(state)
 
     asked: Sequence[Sequence[Bundle | None]]
     if isinstance(query, DemandQuery):

@@ -247,7 +247,7 @@ def test_no_solver_trouble_strands_an_auction(new_sale, monkeypatch, module, nam
     message = sale.run("submit", sale.filled()).err
     assert "the answers are recorded" in message
     assert "--solver or a longer --time-limit" in message
-    assert len(sale.record.answers) == 6
+    assert "6 of 6 answers in" in sale.ok("status")
     assert "Settled" in sale.ok("close", "--solver", "highs", "--time-limit", 900)
 
 
