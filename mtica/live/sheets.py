@@ -2,14 +2,18 @@
 
 from collections.abc import Iterable
 from decimal import Decimal
+from functools import lru_cache
 
 from mtica.formats.amounts import money
 from mtica.formats.outcome import outcome_csv
 from mtica.formats.table import csv_bytes
 from mtica.formats.text import as_text
 from mtica.live.record import Query, Record
+from mtica.market import MAX_ITEMS
 
 _HEADER = ["query", "bidder", "bundle", "value"]
+# Most prices recur for every bidder.
+_written = lru_cache(maxsize=2 * MAX_ITEMS)(money)
 
 
 def query_sheet(record: Record, queries: Iterable[Query]) -> bytes:
@@ -24,7 +28,9 @@ def bidder_sheet(record: Record, bidder: int) -> bytes:
     each = record.items, round.prices_for(bidder), record.rules.market.reach[bidder]
     # Each term starts with a count, and has no mark at which a spreadsheet would split it.
     prices = " | ".join(
-        f"1 x {item.name} = {money(price)}" for item, price, most in zip(*each, strict=True) if most
+        f"1 x {item.name} = {_written(price)}"
+        for item, price, most in zip(*each, strict=True)
+        if most
     )
     return csv_bytes([*_HEADER, "prices"], ([*_row(record, query), prices] for query in queries))
 
@@ -34,7 +40,7 @@ def price_sheet(record: Record) -> bytes:
     round = record.rounds[-1]
     items = [as_text(item.name) for item in record.items]
     rows = (
-        [as_text(bidder.name), item, money(price)]
+        [as_text(bidder.name), item, _written(price)]
         for position, bidder in enumerate(record.bidders)
         if round.prices and not record.outcome
         for item, price in zip(items, round.prices_for(position), strict=True)

@@ -184,7 +184,7 @@ def _add(db: sqlite3.Connection, stored: Record, record: Record) -> None:
     )
     _insert(db, "answers", rows)
     awards, tied, certified = record.outcome or ((), None, None)
-    _insert(db, "outcome", awards)
+    _insert(db, "outcome", () if stored.outcome else awards)
     db.execute("DELETE FROM progress")
     _insert(db, "progress", [(record.currency, record.held, tied, certified)])
     db.execute("UPDATE checksum SET sha256 = ?", [_checksum(db)])
