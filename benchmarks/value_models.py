@@ -9,7 +9,7 @@ import sys
 from dataclasses import replace
 
 import numpy as np
-from solvers import header, row, timed
+from timing import header, row, timed
 
 from mtica import simulation as sim
 from mtica.allocation.solver import Solver

@@ -16,10 +16,10 @@ from mtica.clearing.tree import Leaf
 from mtica.market import Floats, Ints
 
 _EVERYONE = np.array([-1])
-# The work after which a search is looked at for independent parts, and after which it is first
-# offered to the MILP solver.
-_SHORT, _FIRST_PATIENCE = 1_000, 40_000
-_SOLVER_NODES, _WORK_OF_A_SOLVER_NODE = 200, 200
+# The work after which a search is looked at for independent parts.
+_SHORT = 1_000
+# The work after which the MILP solver gets its first turns, and its nodes: without and with cuts.
+_TURNS = (15_000, 50_000), (80_000, 200)
 # Economies share a tree if the first took this many nodes. It goes below the best welfare by at
 # most this fraction of the gap above it.
 _SHARED_NODES, _SHARED_DEPTH = 1_500, 0.6
@@ -54,7 +54,7 @@ class Packing:
         self._simplex = Simplex(conflicts)
         self._found: list[Ints] = []
         self._first: Search | None = None
-        self._deadline, self._patience = math.inf, _FIRST_PATIENCE
+        self._deadline, self._turn, self._solver_won = math.inf, 0, False
 
     def best(self, values: Whole, floor: int = 0) -> Best:
         """The best allocation, if it is worth more than `floor`; otherwise any."""
@@ -113,7 +113,7 @@ class Packing:
         search, waiting = self._start(values, floor, bidders), len(bidders)
         while waiting > 1 and search.nodes < first.nodes * min(len(bidders) / 2, 4 * waiting):
             self._wind_clock()
-            if search.run(nodes=search.nodes + first.nodes // 4):
+            if search.run(nodes=search.nodes + first.nodes // 4 + 1):
                 break
             waiting = np.count_nonzero(search.record.best <= search.bound)
         self._found += search.record.found
@@ -140,21 +140,29 @@ class Packing:
                 for each in zip(*answers, strict=True)
             )
         else:
-            # Neither is always the quicker, so they take turns, and the solver's last turn in one
-            # solve says when to ask it in the next.
-            work = self._patience
-            while not search.run(work=work):
-                if search.hand_over(
-                    self._solver, max(work // _WORK_OF_A_SOLVER_NODE, _SOLVER_NODES)
-                ):
-                    self._patience = _SHORT
-                    break
-                self._patience = work = max(4 * search.work + 1, _FIRST_PATIENCE)
+            self._take_turns(search)
             won = self._settle(values, search, 0, floor)
             close = [bids for leaf in search.leaves(0) for bids in (leaf.accepted, leaf.free)]
             contenders = np.unique(np.concatenate([won, *close]))
         self._found += [bids for bids in (*search.record.found[-20:-1], won) if len(bids)]
         return Best(np.sort(won), contenders)
+
+    def _take_turns(self, search: Search) -> None:
+        """Ends the search. It is not always quicker than the MILP solver, so they take turns.
+
+        The next solve skips the turns that were of no use, and goes early to one that was.
+        """
+        while True:
+            level, cuts = divmod(self._turn, 2)
+            work, nodes = (4**level * amount for amount in _TURNS[cuts])
+            if search.run(work=_SHORT if self._solver_won else work):
+                return
+            # Branching alone, the solver beats the simplex method here, but not splitting.
+            if cuts or self._solver_won or search.work >= 5 * search.nodes:
+                self._solver_won = search.hand_over(self._solver, nodes, plain=not cuts)
+                if self._solver_won:
+                    return
+            self._turn += 1
 
     def _settle(self, values: Whole, search: Search, economy: int, floor: int = 0) -> Ints:
         """The economy's best allocation, of those that floats could not tell apart."""

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 from scipy import sparse
@@ -18,7 +19,7 @@ from mtica.market import Ints
 # For each search among the most promising bids alone.
 _KERNEL_NODES = 1_000
 # Of the largest bid: what the MILP solver is trusted to tell apart, with much to spare.
-_SOLVER_RESOLUTION = 1e-6
+_SOLVER_RESOLUTION = 1e-7
 _SOLVER_TIES = 4
 
 
@@ -117,36 +118,37 @@ class Search:
         labels[~np.isin(labels, labels[abs(shares - shares.round()) > 1e-6])] = -1
         return [bids[labels == label] for label in np.unique(labels)]
 
-    def hand_over(self, solver: Solver, max_nodes: int) -> bool:
-        """Lets the MILP solver try its cuts and heuristics, and says whether it ended the search.
+    def hand_over(self, solver: Solver, max_nodes: int, plain: bool) -> bool:
+        """Lets the MILP solver try, and says whether it ended the search.
 
-        Allocations that it cannot tell from the best are listed one by one, for exact arithmetic.
+        Its best allocation must stay the best when every departure from it earns a small bonus.
+        Those that then overtake it are too close to call, and are left for exact arithmetic.
         """
         record, bids = self.record, np.sort(self._hopeful())
         own, values = self._conflicts.only(bids), record.values[bids]
-        rows, limits = own.rows, own.limits
-        start, leaves = np.isin(bids, record.won[0]).astype(float), []
         no_prices = np.zeros(len(own.supply))
-        for _ in range(_SOLVER_TIES + 1):
-            milp = Milp(values, rows, row_upper=limits)
-            solution = solver.maximise(milp, max_nodes=max_nodes, start=start)
+        solve = partial(solver.maximise, max_nodes=max_nodes, plain=plain)
+        milp = Milp(values, own.rows, row_upper=own.limits)
+        best = solution = solve(milp, start=np.isin(bids, record.won[0]).astype(float))
+        record.offer(bids[best.x > 0])
+        if best.proved and self.settled and self._unit > _SOLVER_RESOLUTION:
+            record.leaves, self._tree = [Leaf(bids[:0], bids, no_prices, np.array([np.inf]))], None
+            return True
+
+        favoured = values + 2 * _SOLVER_RESOLUTION * (1 - 2 * best.x)
+        milp, leaves = replace(milp, objective=favoured), []
+        while solution.proved and len(leaves) < _SOLVER_TIES:
             record.offer(won := bids[solution.x > 0])
-            if not solution.proved:
-                return False
-            if solution.value < record.best[0] - _SOLVER_RESOLUTION:
-                break
-            if self.settled and self._unit > _SOLVER_RESOLUTION:
-                leaves = [Leaf(bids[:0], bids, no_prices, np.array([np.inf]))]
-                break
-            leaves.append(Leaf(won, bids[:0], no_prices, np.array([solution.value])))
-            # Every allocation but this one keeps to the new row.
-            rows = sparse.vstack([rows, sparse.csr_array([2 * solution.x - 1])])
-            limits, start = np.append(limits, len(won) - 1), solution.x.copy()
-            start[np.where(start, values, np.inf).argmin()] = 0
-        else:
-            return False
-        record.leaves, self._tree = leaves, None
-        return True
+            leaves.append(Leaf(won, bids[:0], no_prices, np.array([values @ solution.x])))
+            if solution is not best:
+                # Every allocation but this one keeps to the new row.
+                rows = sparse.vstack([milp.rows, sparse.csr_array([2 * solution.x - 1])])
+                milp = Milp(favoured, rows, row_upper=np.append(milp.row_upper, len(won) - 1))
+            solution = solve(milp, start=best.x)
+            if solution.proved and solution.value < favoured @ best.x + _SOLVER_RESOLUTION:
+                record.leaves, self._tree = leaves, None
+                return True
+        return False
 
     def _hopeful(self) -> Ints:
         """The bids that might be in an allocation as good as the best, the most promising first."""

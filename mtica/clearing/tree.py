@@ -19,7 +19,7 @@ _SIMPLEX_FIRST = 6
 _DENSE_ROWS, _DENSE_CELLS = 600, 4_000_000
 _WIDE_GAP = 0.006
 # In nodes that are solved by splitting.
-_SIMPLEX_WORK = 10
+_SIMPLEX_WORK = 20
 # The shares moved that the first guess at a pseudocost counts as.
 _PRIOR = 0.1
 

@@ -1,7 +1,7 @@
 """Sealed bids from a table, a workbook, a matrix or a CATS file."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from itertools import chain
 from pathlib import Path
@@ -74,6 +74,7 @@ def read_bids(
     ends = np.cumsum([0, *map(len, bundles)])
     matrix = sparse.csr_array((counts, goods, ends), (len(bids), len(items)))
     bidders = [name.lstrip("'") for _, name in places.values()]
+    _refuse_near_twins(path, bidders, "bidder")
     return BidFile(
         items, bidders, np.array([number[n] for n in names]), matrix, values, rows, notes
     )
@@ -124,10 +125,15 @@ def _items_named(table: Table) -> list[Item]:
     if "bundle" in table.columns:
         written = dict.fromkeys(_names_in_bundles(table))
     else:
-        written = dict.fromkeys(name.removeprefix(LOTS_OF) for name in table.other_columns)
+        remarks = _remarks(table)
+        headings = (name for name in table.other_columns if name not in remarks)
+        written = dict.fromkeys(name.removeprefix(LOTS_OF) for name in headings)
     names = {key(name): name for name in reversed(written) if name}
-    if not 0 < len(names) <= MAX_ITEMS:
-        raise InputError(f"{table.path} names {len(names):,} items; a sale has 1 to {MAX_ITEMS:,}")
+    if not names:
+        raise InputError(f"{table.path} has no bundle in any row, and no column of quantities")
+    if len(names) > MAX_ITEMS:
+        raise InputError(f"{table.path} names more items than the limit of {MAX_ITEMS:,}")
+    _refuse_near_twins(table.path, names.values(), "item")
     for name in names if "bundle" in table.columns else ():
         # "East, West" would otherwise be sold as a third item, beside East and West.
         pieces = re.split(r" ?[,;&/|] ?| and | ", name)
@@ -137,6 +143,24 @@ def _items_named(table: Table) -> list[Item]:
                 "join the items of a bundle with ' + ', or give a list of the items"
             )
     return [Item(checked_name(names[name], "item")) for name in sorted(names, key=_by_number)]
+
+
+def _remarks(table: Table) -> set[str]:
+    """The headings of a matrix's columns that hold words and no number. A mark is no word."""
+    cells = set(chain.from_iterable(row.others for row in table.rows))
+    wordy = {heading for heading, text in cells if len(text) > len("true")}
+    return wordy - {heading for heading, text in cells if text[0].isdigit()}
+
+
+def _refuse_near_twins(path: Path, names: Iterable[str], noun: str) -> None:
+    """A stray full stop would let one bidder win twice, or one item be sold twice."""
+    seen: dict[str, str] = {}
+    for name in names:
+        if (twin := seen.setdefault(key(name).rstrip(".,;: "), name)) != name:
+            raise InputError(
+                f"{path}: {quoted(twin)} and {quoted(name)} may be one {noun} or two; "
+                "spell them alike, or further apart"
+            )
 
 
 def _names_in_bundles(table: Table) -> Iterator[str]:

@@ -120,7 +120,7 @@ def test_winners_draw_and_vcg_match_enumeration(seed, kind, reserves):
 def test_every_route_of_the_search_matches_enumeration(monkeypatch, route, kind):
     if route in ("cbc", "highs"):
         monkeypatch.setattr(packing, "_SHORT", 0)
-        monkeypatch.setattr(packing, "_FIRST_PATIENCE", 0)
+        monkeypatch.setattr(packing, "_TURNS", ((0.1, 1_000), (0.1, 1_000)))
     else:
         monkeypatch.setattr(tree, "_SIMPLEX_FIRST", 0)
         monkeypatch.setattr(packing, "_SHARED_NODES", 2 if route == "shared" else 10**9)

@@ -1,0 +1,1 @@
+"""`mtica-clear`: settles a file of sealed bids. Nothing here imports JAX."""
