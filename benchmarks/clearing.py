@@ -109,7 +109,7 @@ def write_random(path: Path, bidders: int, each: int, items: int, sizes: range) 
 
 
 def time_command(folder: Path) -> None:
-    header("Bids", "Bidders", "Items", "Payments", "Seconds")
+    header("Bids", "Bidders", "Items", "Items a bundle", "Payments", "Seconds")
     command = [sys.executable, "-c", "from mtica.sealed.cli import main; raise SystemExit(main())"]
     for bidders, each, items, sizes, rule in [
         (10, 10, 18, range(2, 9), "vcg"),
@@ -120,7 +120,8 @@ def time_command(folder: Path) -> None:
         path = write_random(folder / "bids.csv", bidders, each, items, sizes)
         words = [*command, path, "--payments", rule, "--out", folder / "outcome.csv"]
         seconds, _ = timed(subprocess.run, words, check=True, capture_output=True)
-        row(f"{bidders * each:,}", f"{bidders:,}", items, f"`{rule}`", seconds)
+        size = f"{sizes[0]} to {sizes[-1]}"
+        row(f"{bidders * each:,}", f"{bidders:,}", items, size, f"`{rule}`", seconds)
 
 
 def main() -> None:

@@ -78,7 +78,7 @@ class Bids:
         wanted = np.flatnonzero(np.isin(self.bidder, self.bidder[bids]))
         offers: dict[tuple[int, Amount], list[int]] = {}
         for bid, *offer in zip(wanted, self.bidder[wanted], self.values[wanted], strict=True):
-            offers.setdefault(tuple(offer), []).append(bid)
+            offers.setdefault(tuple(offer), []).append(int(bid))
         for alike in (np.array(group) for group in offers.values() if len(group) > 1):
             lots = self.bundles[alike]
             bundles = lots[:, np.unique(lots.indices)].toarray()

@@ -61,7 +61,7 @@ class Discounts:
             shift = adjugate @ (self._active @ row)
             direction = determinant * row - shift @ self._active
             slope = row @ direction
-            steps = {j: self._multipliers[j] / shift[j] for j in np.flatnonzero(shift > 0)}
+            steps = {j: self._multipliers[j] / s for j, s in enumerate(shift) if s > 0}
             if slope:
                 steps[-1] = (row @ self._point - limit) / slope
             j = min(steps, key=steps.__getitem__)

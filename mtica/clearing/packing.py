@@ -115,7 +115,7 @@ class Packing:
             self._wind_clock()
             if search.run(nodes=search.nodes + first.nodes // 4 + 1):
                 break
-            waiting = np.count_nonzero(search.record.best <= search.bound)
+            waiting = int((search.record.best <= search.bound).sum())
         self._found += search.record.found
         return search, floor
 

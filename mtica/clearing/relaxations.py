@@ -30,8 +30,9 @@ class Simplex:
         self._column = np.full(len(conflicts), -1)
         self._values = np.zeros(len(conflicts))
         self._highs = highs = highspy.Highs()
-        for option, value in {"output_flag": False, "presolve": "off", "threads": 1}.items():
-            highs.setOptionValue(option, value)
+        highs.setOptionValue("output_flag", False)
+        highs.setOptionValue("presolve", "off")
+        highs.setOptionValue("threads", 1)
         limits = conflicts.limits
         highs.addRows(len(limits), np.full(len(limits), -np.inf), limits, 0, [], [], [])
 
@@ -105,7 +106,7 @@ class Splitting:
         self._steps = sizes.mean() / sizes
         self._last: tuple[NDArray[Any], ...] = (np.zeros(0, np.intp),)
 
-    def improve(self, nodes: Nodes, left: Floats, gap: float) -> tuple[Floats, Floats]:
+    def improve(self, nodes: Nodes, left: Floats, gap: float) -> tuple[NDArray[Any], Floats]:
         """Better shares [nodes, bids] and prices [nodes, resources] than the nodes have.
 
         Args:
@@ -117,7 +118,7 @@ class Splitting:
         # and counted in about as much as a whole share moves them.
         fixed = np.maximum(self._root_prices - 2 * gap, 0)
         unit = np.clip(0.6 * self._lot_price, 0.01 * gap, 0.15 * gap)
-        bids, *projection = self._projection(nodes.free.any(axis=0), len(left))
+        bids, *projection = self._projection(np.any(nodes.free, axis=0), len(left))
         problem = (
             (self._values - self._conflicts.uses @ fixed)[bids] / unit,
             nodes.free[:, bids],

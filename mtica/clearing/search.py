@@ -65,7 +65,8 @@ class Search:
         self._unit = math.gcd(floor, *values.tolist()) / self.scale or 1.0
         self.settled = self._unit > 16 * margin
         step = self._unit - 2 * margin if self.settled else 16 * margin
-        best, won = np.full(len(absent), floor / self.scale), [bids[:0]] * len(absent)
+        best = np.full(len(absent), floor / self.scale)
+        won: list[Ints] = [bids[:0]] * len(absent)
         self.record = record = Record(conflicts.bidder, floats, absent, best, won, margin, step)
 
         regret = np.where(free, utility[conflicts.owner] - net, np.inf)
@@ -80,6 +81,7 @@ class Search:
         if bound >= record.best.min() + step and len(bids := np.sort(self._hopeful())):
             large = conflicts.only(bids).ceilings_of_large_bids(floats[bids])
             self._ceilings[bids] = np.minimum(self._ceilings[bids], large)
+        self._tree: Tree | None = None
         self._plant()
 
     @property
@@ -136,7 +138,8 @@ class Search:
             return True
 
         favoured = values + 2 * _SOLVER_RESOLUTION * (1 - 2 * best.x)
-        milp, leaves = replace(milp, objective=favoured), []
+        milp = replace(milp, objective=favoured)
+        leaves: list[Leaf] = []
         while solution.proved and len(leaves) < _SOLVER_TIES:
             record.offer(won := bids[solution.x > 0])
             leaves.append(Leaf(won, bids[:0], no_prices, np.array([values @ solution.x])))

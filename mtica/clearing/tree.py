@@ -151,7 +151,7 @@ class Tree:
         if not 0 < rows <= min(_DENSE_ROWS, _DENSE_CELLS / len(own)):
             return False
         at_stake = np.minimum(self._root_prices, gap) @ (own.limits * own.scarce)
-        return gap > max(_WIDE_GAP * at_stake, 1e3 * self._record.margin)
+        return gap > max(_WIDE_GAP * float(at_stake), 1e3 * self._record.margin)
 
     @cached_property
     def _splitting(self) -> Splitting:
@@ -203,7 +203,7 @@ class Tree:
         fields = accepted, free, shares, nodes.prices, bound, precise
         every, bid = np.arange(len(parents)), doubt.argmax(axis=1)[parents]
         moved = abs(every % 2 - shares[parents, bid])
-        children = Nodes(*(each[parents] for each in fields), bid, moved)
+        children = Nodes._make([*(each[parents] for each in fields), bid, moved])
         children.free[every, bid], children.accepted[every, bid] = False, every % 2
         self._frontier.push(children, held[parents] + every % 2 * self._values[bid])
 

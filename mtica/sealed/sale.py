@@ -92,7 +92,7 @@ class Sale:
     def exclusions(self) -> Iterator[tuple[int, str, str]]:
         """The row and the bidder of each other bid, and why it cannot win."""
         file = self.file
-        for bid in np.flatnonzero(~self.eligible):
+        for bid in np.flatnonzero(~self.eligible).tolist():
             bidder = file.bidder[bid]
             reasons = self.rules.objections(self.seat[bidder], self._bundle(bid), file.values[bid])
             yield file.rows[bid], file.bidders[bidder], "; ".join(reasons)

@@ -1,8 +1,10 @@
 import itertools
+import re
 import threading
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache
+from pathlib import Path
 
 import highspy
 import numpy as np
@@ -355,3 +357,11 @@ def test_a_payment_out_of_bounds_is_an_error_unless_it_is_rounding():
 def test_malformed_bids_are_refused(fields):
     with pytest.raises(InputError):
         clear(Market.open(Catalogue.of_goods([1]), 1), Bids(*fields))
+
+
+@pytest.mark.parametrize("page", ["clearing", "solvers"])
+def test_the_python_of_the_docs(page):
+    text = (Path(__file__).parents[2] / "docs" / f"{page}.md").read_text()
+    blocks = re.findall(r"```python\n(.*?)```", text, re.S)
+    assert all("assert" in block for block in blocks) and blocks
+    exec("\n".join(blocks), {})

@@ -185,7 +185,8 @@ def test_the_example_of_the_docs_runs_without_jax(tmp_path):
         ("hard0000.txt", 8418.8562, None, None),
         ("hardnodummys0000.txt", 32847.555, None, None),
         ("CsvBidsTestFile.csv", 240, 20, 20),
-        ("CsvGsvmTestFile.csv", 551.917606, 449.864327, 509.78),
+        # mechlib's test has 509.78, but an LP over all 31 sets of winners gives this.
+        ("CsvGsvmTestFile.csv", 551.917606, 449.864327, 504.085229),
         ("day2007example.txt", 60, 30, 38),
         ("wurman2004example.txt", 28, 24, 25),
         ("linearvsquadraticexample.txt", 80, 10, 26),
