@@ -33,7 +33,7 @@ class Simplex:
         highs.setOptionValue("output_flag", False)
         highs.setOptionValue("presolve", "off")
         highs.setOptionValue("threads", 1)
-        limits = conflicts.limits
+        self._uses, limits = conflicts.uses[:, conflicts.scarce], conflicts.limits[conflicts.scarce]
         highs.addRows(len(limits), np.full(len(limits), -np.inf), limits, 0, [], [], [])
 
     def revalue(self, values: Floats) -> None:
@@ -63,16 +63,18 @@ class Simplex:
             shares, prices = self._run()
             if not len(waiting := waiting[self._column[waiting] < 0]):
                 break
-            net = (self._values - conflicts.uses @ prices)[waiting]
+            net = (self._values - self._uses @ prices)[waiting]
             gaining = np.flatnonzero(net > 1e-13)
             if not len(gaining) or highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
                 break
             self._load(waiting[gaining[np.argsort(-net[gaining], kind="stable")[:batch]]])
-        return np.append(shares, 0)[self._column[free]], prices
+        every_price = np.zeros(len(conflicts.limits))
+        every_price[conflicts.scarce] = prices
+        return np.append(shares, 0)[self._column[free]], every_price
 
     def _load(self, bids: Ints) -> None:
         if count := len(bids):
-            uses, costs = self._conflicts.uses[bids], -_LP_SCALE * self._values[bids]
+            uses, costs = self._uses[bids], -_LP_SCALE * self._values[bids]
             columns = uses.nnz, uses.indptr[:-1], uses.indices, uses.data
             self._highs.addCols(count, costs, np.zeros(count), np.ones(count), *columns)
             self._column[bids] = len(self._loaded) + np.arange(count)
@@ -85,7 +87,7 @@ class Simplex:
             self._highs.run()
         solution = self._highs.getSolution()
         if not solution.dual_valid:
-            return np.zeros(len(self._loaded)), np.zeros(len(self._conflicts.limits))
+            return np.zeros(len(self._loaded)), np.zeros(self._uses.shape[1])
         prices = np.array(solution.row_dual) / -_LP_SCALE
         return np.array(solution.col_value).clip(0, 1), np.fmax(prices, 0)
 
