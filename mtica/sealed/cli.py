@@ -49,6 +49,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(given: argparse.Namespace) -> None:
+    if "." in given.payments:
+        # As in a training run, a user's module may lie in the working directory.
+        sys.path.append(str(Path.cwd()))
     rule, solver = payment_rule(given.payments), Solver(given.solver, given.time_limit)
     _check_outputs([given.out, given.excluded], [given.bids, given.items, given.caps])
     with _progress_bar() as progress:

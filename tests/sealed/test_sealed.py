@@ -147,6 +147,12 @@ def test_more_bidders_than_a_market_takes_keep_their_own_caps(run):
     )
 
 
+def test_a_rule_from_the_working_directory(run, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    Path("flat_fee.py").write_text("def rule(award): return [7] * len(award.winners)")
+    assert [row[3] for row in run(TABLE, "--payments", "flat_fee.rule")[0]] == ["7.0", "7.0", "0.0"]
+
+
 def test_nobody_is_charged_at_the_time_limit(run):
     rows, printed = run(TABLE, "--time-limit", "1e-9")
     assert rows is None
