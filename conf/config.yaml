@@ -33,6 +33,14 @@ measure_rounds: true
 # Seconds after which one solve is ended and the run fails.
 time_limit: 600
 
+# The search for lies in a learnt revenue auction.
+audit:
+  types: 2048
+  min_rounds: 3
+  max_rounds: 5
+  baselines: true
+  searches: []
+
 wandb:
   mode: offline
   project: mtica

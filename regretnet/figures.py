@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from regretnet.distributions import NO_BUDGET, Discrete, Uniform
 from regretnet.files import write_atomically
-from regretnet.outcomes import evaluate
-from regretnet.sampling import cartesian, dimensions, midpoints, quantiles
-from regretnet.setting import Auction, Setting
+from regretnet.problem.distributions import NO_BUDGET, Axis, Discrete
+from regretnet.problem.outcomes import evaluate
+from regretnet.problem.sampling import cartesian, dimensions, midpoints, quantiles
+from regretnet.problem.setting import Auction, Setting
 
 _SHOWN = 2  # Of bidders, and of items.
 
@@ -117,10 +117,10 @@ def _interim_curves(auctions: Mapping[str, Auction], setting: Setting) -> Figure
     return figure
 
 
-def _ticks(axis: Uniform | Discrete) -> np.ndarray:
+def _ticks(axis: Axis) -> np.ndarray:
     if isinstance(axis, Discrete):
         return np.array([point for point in axis.points if np.isfinite(point)])
-    return np.linspace(axis.low, axis.high, 101)
+    return np.linspace(axis.low, axis.quantile(np.array(0.998)), 101)
 
 
 def _entry_name(position: int, setting: Setting) -> str:

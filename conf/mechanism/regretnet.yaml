@@ -10,3 +10,5 @@ budget_samples: null
 opponents: null
 first_penalty: 3.0
 last_penalty: null
+network: null
+ascent_steps: null

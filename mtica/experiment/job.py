@@ -70,6 +70,7 @@ def _revenue(plan: Plan, log: _Log) -> RevenueResult:
         output_dir=plan.folder,
         log=log,
         progress=not plan.in_sweep,
+        **parts.build_audit(config),
     )
     return RevenueResult.model_validate({"seconds": 0.0, **fields})
 

@@ -58,6 +58,11 @@ def build_budget(config: Config) -> Any:
     return _build("queries", {"_target_": "mtica.auction.QueryBudget", **asdict(config.queries)})
 
 
+def build_audit(config: Config) -> Tree:
+    """The audit's effort, with its searches built."""
+    return _build("audit", asdict(config.audit))
+
+
 def build_rules(config: Config) -> Any:
     """A `mtica.simulation.Rules`."""
     return _build("rules", {"_target_": "mtica.simulation.Rules", **config.rules})

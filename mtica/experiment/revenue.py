@@ -1,6 +1,6 @@
 """One revenue run: trains an auction, audits it beside the baselines, and draws it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -8,11 +8,18 @@ from typing import Any
 from tqdm import tqdm
 
 import regretnet
-from regretnet import figures
+from regretnet.auditing.audit import check_effort
+from regretnet.auditing.searches import ascend
 
 _LOGGED = ("revenue", "regret", "ir_violation", "budget_violation")
+_LAYOUT = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
 # Baselines and menus are audited on the same revenue profiles, and with a lighter search for lies.
-_LIGHT_AUDIT = {"types": 512, "min_rounds": 2}
+_LIGHT_AUDIT: dict[str, Any] = {
+    "types": 256,
+    "min_rounds": 2,
+    "max_rounds": 3,
+    "searches": [search for search in regretnet.SEARCHES if search is not ascend],
+}
 
 
 def run(
@@ -23,45 +30,84 @@ def run(
     output_dir: Path,
     log: Callable[[dict[str, float]], None],
     progress: bool,
+    baselines: bool = True,
+    searches: Sequence[regretnet.LieSearch] = (),
+    types: int = 2048,
+    min_rounds: int = 3,
+    max_rounds: int = 5,
 ) -> dict[str, Any]:
-    """Returns the revenue fields of result.json. Training resumes from a checkpoint, if any."""
-    layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
-    with tqdm(total=1, desc="Training", bar_format=layout, disable=not progress) as bar:
+    """Returns the revenue fields of result.json. Training resumes from a checkpoint, if any.
 
-        def report(row: dict[str, float]) -> None:
-            log({name: row[name] for name in ("step", *_LOGGED)})
-            figures_so_far = f"revenue {row['revenue']:.4f}, regret {row['regret']:.1e}"
-            bar.n = row["progress"]
-            bar.set_postfix_str(figures_so_far)
+    The `searches` are added to the audit's own, and the arguments after them are the audit's.
+    """
+    min_rounds = min(min_rounds, max_rounds)
+    check_effort(types, min_rounds, max_rounds)
 
-        trained = regretnet.train(setting, method, seed=seed, output_dir=output_dir, log=report)
+    def bar(task: str, total: int = 1) -> tqdm:
+        return tqdm(total=total, desc=task, bar_format=_LAYOUT, disable=not progress)
 
-    with tqdm(total=1, desc="Auditing", bar_format=layout, disable=not progress) as bar:
-        result = _fields(regretnet.audit(trained.auction, setting, seed=seed))
-        baselines = regretnet.baselines(setting)
-        bar.total += len(baselines)
-        bar.update()
+    def learn(task: str, method: regretnet.Method, folder: Path, log: Any) -> regretnet.Trained:
+        with bar(task) as shown:
 
-        def audited(auction: regretnet.Auction) -> dict[str, Any]:
-            return _fields(regretnet.audit(auction, setting, seed=seed, **_LIGHT_AUDIT))
+            def report(row: dict[str, float]) -> None:
+                log({name: row[name] for name in ("step", *_LOGGED)})
+                shown.n = row["progress"]
+                shown.set_postfix_str(f"revenue {row['revenue']:.4f}, regret {row['regret']:.1e}")
 
-        result["baselines"] = {}
-        for name, baseline in baselines.items():
-            result["baselines"][name] = audited(baseline)
-            bar.update()
-        result["menu"] = None
-        if setting.bidders == 1:
-            menu = regretnet.as_menu(trained.auction, setting, seed=seed)
-            menu.save(output_dir)
-            result["menu"] = audited(menu) | {"options": len(menu.prices)}
+            return regretnet.train(setting, method, seed=seed, output_dir=folder, log=report)
+
+    def audited(auction: regretnet.Auction, **effort: Any) -> dict[str, Any]:
+        return _fields(regretnet.audit(auction, setting, seed=seed, **(effort or _LIGHT_AUDIT)))
+
+    trained = learn("Training", method, output_dir, log)
+    with bar("Auditing") as shown:
+
+        def advance(share: float) -> None:
+            shown.n = share
+            shown.refresh()
+
+        effort = {"types": types, "min_rounds": min_rounds, "max_rounds": max_rounds}
+        every = (*regretnet.SEARCHES, *searches)
+        result = audited(trained.auction, **effort, searches=every, progress=advance)
+
+    result["baselines"], result["menu"] = {}, None
+    if baselines:
+        others = regretnet.baselines(setting)
+        if not isinstance(method, regretnet.Truthful):
+            task, folder = "Truthful baseline", output_dir / "truthful"
+            others["truthful"] = learn(task, regretnet.Truthful(), folder, lambda row: None).auction
+        with bar("Auditing baselines", len(others)) as shown:
+            for name, auction in others.items():
+                result["baselines"][name] = audited(auction)
+                shown.update()
+    if setting.bidders == 1:
+        menu = regretnet.as_menu(trained.auction, setting, seed=seed)
+        menu.save(output_dir)
+        result["menu"] = audited(menu) | {"options": len(menu.prices)}
 
     optimum = regretnet.known_optimum(setting)
-    optimal_revenue = optimum.revenue if optimum else None
-    shown = {"learnt": trained.auction} | ({"optimal": optimum.auction} if optimum else {})
-    curves = figures.training_curves(trained.history, optimal_revenue)
+    _draw(trained, optimum, setting, output_dir)
+    held_out = setting.rows and setting.rows.held_out
+    return result | {
+        "optimal_revenue": optimum.revenue if optimum else None,
+        "construction": trained.construction,
+        "held_out": None if held_out is None else len(held_out),
+        "constraints": _constraints(setting),
+    }
+
+
+def _draw(
+    trained: regretnet.Trained,
+    optimum: regretnet.Optimum | None,
+    setting: regretnet.Setting,
+    output_dir: Path,
+) -> None:
+    from regretnet import figures
+
+    curves = figures.training_curves(trained.history, optimum.revenue if optimum else None)
     figures.save(curves, output_dir / "training.png")
+    shown = {"learnt": trained.auction} | ({"optimal": optimum.auction} if optimum else {})
     figures.save(figures.rules(shown, setting), output_dir / "rules.png")
-    return result | {"optimal_revenue": optimal_revenue, "constraints": _constraints(setting)}
 
 
 def _fields(audit: regretnet.Audit) -> dict[str, Any]:

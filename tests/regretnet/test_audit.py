@@ -2,11 +2,13 @@
 
 import itertools
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
 from regretnet import Discrete, RegretNetError, Setting, Uniform, audit
-from regretnet.classical import second_price, truncated_vcg
+from regretnet.auditing.searches import ascend, grid
+from regretnet.classical.auctions import second_price, truncated_vcg
 
 UNIT = Uniform(0, 1)
 
@@ -23,7 +25,7 @@ def half_price(values, budgets):
 
 def test_second_price_has_no_regret_and_earns_the_second_value():
     found = audit(second_price(), Setting(3, 1, UNIT), types=64)
-    assert found.regret.largest == 0
+    assert found.regret.largest < 1e-7
     assert found.revenue.mean == pytest.approx(1 / 2, abs=1e-3)
     assert 0 < found.revenue.error < 1e-3
     assert found.settled and not found.exhaustive
@@ -65,6 +67,30 @@ def test_finds_a_sliver_of_lotteries_that_no_grid_holds():
     # A type with b < 0.3 < v could buy the chance b / 0.3, which is worth (v - 0.3) b / 0.3.
     assert found.regret.mean == pytest.approx(0.7**2 / 2 * 0.15, rel=0.03)
     assert found.conditional_regret.mean < 1e-6
+
+
+@pytest.mark.parametrize("xp", [np, jnp])
+def test_climbs_to_a_best_lie_among_ten_items(xp):
+    def half_price_chances(values, budgets):
+        # Utility is v.r - 0.8 |r|^2, so the best report is v / 1.6, and gains 0.1125 |v|^2.
+        return xp.asarray(values), 0.8 * xp.sum(xp.asarray(values) ** 2, -1)
+
+    setting, shares = Setting(1, 10, UNIT), []
+    found = audit(half_price_chances, setting, types=64, searches=[ascend], progress=shares.append)
+    assert found.regret.mean == pytest.approx(0.1125 * 10 / 3, rel=0.03)
+    assert shares == pytest.approx([1 / 3, 2 / 3, 1])
+
+
+def test_every_round_at_ten_items_tries_new_reports():
+    seen = [set()]
+
+    def spy(values, budgets):
+        seen[-1] |= {report.tobytes() for report in values[:, 0]}
+        return 0 * values, np.zeros_like(budgets)
+
+    searches = [lambda probe, level: seen.append(set()), grid]
+    audit(spy, Setting(1, 10, UNIT), types=64, searches=searches)
+    assert len(seen[2] - seen[1]) > 2000 and len(seen[3] - seen[2] - seen[1]) > 8000
 
 
 def test_refines_until_the_estimate_settles():

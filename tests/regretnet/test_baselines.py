@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from regretnet import Discrete, RegretNetError, Setting, Uniform, audit, baselines, known_optimum
-from regretnet.classical import clinching, posted_price, reserved_shares
-from regretnet.linear_program import discretise, solve
+from regretnet.classical.auctions import clinching, posted_price, reserved_shares
+from regretnet.classical.linear_program import discretise, solve
 
 UNIT, TEN = Uniform(0, 1), Discrete(tuple(range(1, 11)))
 SINGLE = Setting(1, 1, UNIT, UNIT)

@@ -1,6 +1,7 @@
 """What must hold for any parameters and any reports."""
 
 import functools
+import itertools
 
 import jax
 import numpy as np
@@ -9,14 +10,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from regretnet import Discrete, RegretNetError, Setting, Uniform
-from regretnet.networks import ConstrainedNetwork, PaperNetwork
-from regretnet.reports import on_any_report
+from regretnet import Discrete, RegretNet, RegretNetError, Setting, Uniform
+from regretnet.methods.regret.networks import ConstrainedNetwork, PaperNetwork
+from regretnet.problem.reports import on_any_report
 
 UNIT = Uniform(0, 1)
 CASES = {
     "units": Setting(3, 1, UNIT, UNIT, units=4),
     "unit demand": Setting(2, 3, Discrete((0.3, 0.6, 1.1)), Discrete((0.1, 0.7)), demand="unit"),
+    "three by three": Setting(3, 3, UNIT),
     "unlike, bic": Setting(2, 2, UNIT, (None, Discrete((0.22,))), incentives="bic"),
 }
 PARAMETER_SCALES = (0.3, 1.0, 5.0)
@@ -27,6 +29,8 @@ def random_auctions(name, kind):
     """One auction that stacks a few random networks' outcomes along the batch."""
     setting = CASES[name]
     network, rng = kind(setting, 8, 2), np.random.default_rng(0)
+    if kind is ConstrainedNetwork:
+        network = kind(setting, 8, 2, RegretNet().suited_to(setting).network == "equivariant")
     profile = np.ones((1, setting.bidders, setting.items + 1), np.float32)
     shapes = jax.eval_shape(network.init, jax.random.key(0), profile)
     scales = np.array(PARAMETER_SCALES)
@@ -76,12 +80,19 @@ def test_budgets_and_under_dsic_ir_hold_exactly(name, data):
     assert CASES[name].interim or (payments <= (values * allocation).sum(-1)).all()
 
 
-def test_like_bidders_are_treated_alike():
-    auction, rng = random_auctions("unit demand", ConstrainedNetwork), np.random.default_rng(1)
-    values, budgets = rng.uniform(0.3, 1.2, (12, 2, 3)), rng.uniform(0.1, 1, (12, 2))
-    swapped = auction(values[:, ::-1], budgets[:, ::-1])
-    for part, other in zip(auction(values, budgets), swapped, strict=True):
-        np.testing.assert_allclose(part, other[:, ::-1], atol=1e-5)
+@pytest.mark.parametrize("name", ["units", "three by three"])
+def test_like_bidders_and_like_items_are_treated_alike_in_every_order(name):
+    setting, rng = CASES[name], np.random.default_rng(1)
+    auction = random_auctions(name, ConstrainedNetwork)
+    values, budgets = rng.random((12, 3, setting.items)), rng.random((12, 3))
+    budgets += 0 if setting.budgeted else np.inf
+    allocation, payments = map(np.asarray, auction(values, budgets))
+    assert np.ptp(allocation, axis=1).mean() > 0.01
+    for order in map(list, itertools.permutations(range(3))):
+        items = order[::-1] if setting.items == 3 else [0]
+        moved = auction(values[:, order][..., items], budgets[:, order])
+        np.testing.assert_allclose(moved[0], allocation[:, order][..., items], atol=1e-3)
+        np.testing.assert_allclose(moved[1], payments[:, order], atol=1e-3)
 
 
 def test_reports_are_rounded_down_and_those_below_every_type_get_nothing():

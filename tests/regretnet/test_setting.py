@@ -8,8 +8,8 @@ import pytest
 from hydra.utils import instantiate
 from omegaconf import OmegaConf
 
-from regretnet import Discrete, PaperRegretNet, RegretNet, Setting, Uniform
-from regretnet.sampling import midpoints, spread, with_boundary
+from regretnet import Discrete, PaperRegretNet, RegretNet, Setting, Truthful, Uniform
+from regretnet.problem.sampling import midpoints, spread, with_boundary
 
 CONF = Path(__file__).parents[2] / "conf"
 UNIT = {"low": 0, "high": 1}
@@ -43,7 +43,8 @@ def test_a_bad_method_is_refused(kind, change):
 
 
 @pytest.mark.parametrize(
-    ("name", "kind"), [("regretnet", RegretNet), ("regretnet_paper", PaperRegretNet)]
+    ("name", "kind"),
+    [("regretnet", RegretNet), ("regretnet_paper", PaperRegretNet), ("truthful", Truthful)],
 )
 def test_the_mechanism_configs_hold_the_librarys_defaults(name, kind):
     assert instantiate(OmegaConf.load(CONF / "mechanism" / f"{name}.yaml")) == kind()

@@ -1,7 +1,7 @@
 import jax
 import numpy as np
 
-from regretnet.soap import scale_by_soap
+from regretnet.methods.regret.soap import scale_by_soap
 
 
 def test_a_steady_gradient_is_whitened_to_its_polar_factor():

@@ -3,6 +3,7 @@
 import dataclasses
 import shutil
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -10,8 +11,9 @@ from flax import serialization
 
 import regretnet
 from regretnet import CheckpointError, Discrete, PaperRegretNet, RegretNet, Setting, Uniform
-from regretnet.checkpoint import CHECKPOINT_FILE
-from regretnet.lagrangian import Multipliers, augmented_penalty, update_multipliers
+from regretnet.methods import training
+from regretnet.methods.checkpoint import CHECKPOINT_FILE
+from regretnet.methods.regret.lagrangian import Multipliers, augmented_penalty, update_multipliers
 
 DISCRETE = Setting(2, 1, Discrete(tuple(range(1, 11))), (None, Discrete((4,))))
 METHOD = RegretNet(steps=4000)
@@ -50,6 +52,29 @@ def test_a_short_run_with_private_budgets_approaches_che_and_gale():
     assert trained.history[-1]["regret"] < found.regret.mean < 3e-3
 
 
+def test_training_finds_most_of_the_regret_of_many_items():
+    setting = Setting(2, 6, Uniform(0, 1))
+    method = RegretNet(steps=400, width=16, depth=2, value_samples=32, ascent_steps=5)
+    trained = regretnet.train(setting, method, seed=101)
+    found = regretnet.audit(trained.auction, setting, types=64, min_rounds=2, max_rounds=2)
+    assert found.revenue.mean > 2
+    assert found.regret.mean < 2 * np.mean([row["regret"] for row in trained.history[-10:]])
+
+
+def test_a_size_at_which_training_would_miss_the_lies_is_refused():
+    with pytest.raises(regretnet.RegretNetError, match="at most 2 items"):
+        regretnet.train(Setting(2, 3, Uniform(0, 1), incentives="bic"))
+
+
+def test_products_keep_full_precision_and_the_process_keeps_its_own(finished):
+    _, init, advance, _ = training._compile(DISCRETE, METHOD)
+    key = jax.random.key(0)
+    step = advance.trace(jax.eval_shape(init, key), key, 0, 1).jaxpr
+    for program in map(str, (step, jax.make_jaxpr(finished[1].auction)(*REPORTS))):
+        assert program.count("dot_general") == program.count("precision=(Precision.HIGHEST") > 0
+    assert jax.config.jax_default_matmul_precision is None
+
+
 def test_the_papers_method_earns_revenue_with_small_violations_under_bic():
     setting = dataclasses.replace(DISCRETE, incentives="bic")
     method = PaperRegretNet(steps=1000, batch=32, misreports=8, learning_rate=3e-3)
@@ -65,8 +90,9 @@ def test_an_interrupted_run_resumes_to_the_same_result(finished, tmp_path):
 
     with pytest.raises(KeyboardInterrupt):
         regretnet.train(DISCRETE, METHOD, seed=101, output_dir=tmp_path, log=interrupt)
-    with pytest.raises(CheckpointError, match="stopped at step 1640 of 4000"):
-        regretnet.load(tmp_path)
+    with pytest.warns(UserWarning, match="stopped at step 1640 of 4000"):
+        early = regretnet.load(tmp_path)(*REPORTS)[1]
+    assert early.any() and (early != finished[1].auction(*REPORTS)[1]).any()
     rows = []
     regretnet.train(DISCRETE, METHOD, seed=101, output_dir=tmp_path, log=rows.append)
     assert rows == finished[1].history

@@ -1,6 +1,8 @@
 """Extends a rule that is defined on a setting's types to any report."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -8,39 +10,60 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from regretnet.errors import RegretNetError
-from regretnet.setting import Auction, Setting
+from regretnet.problem.sampling import round_down
+from regretnet.problem.setting import Auction, Setting
 
 # Outcomes shrink by a few float32 roundings, so that supply, IR and budgets hold exactly in
 # whatever precision they are checked.
 _MARGIN = 1 - 2**-21
+_FAR_PAST_THE_TOP = 1e3
+
+Rule = Callable[[jax.Array], tuple[jax.Array, jax.Array]]
 
 
-def on_any_report(
-    rule: Callable[[jax.Array], tuple[jax.Array, jax.Array]], setting: Setting
-) -> Auction:
+def full_precision() -> AbstractContextManager[Any]:
+    """For code traced inside, and no other. A GPU's default products keep three digits."""
+    return jax.default_matmul_precision("highest")
+
+
+def on_any_report(rule: Rule, setting: Setting) -> Auction:
     """Turns `rule(profiles[batch, bidders, items + 1])` into a compiled, checked auction.
 
     Each value and budget is rounded down to one that the setting allows, and a bidder with one
     below them all wins and pays nothing. So a report outside the setting can only get what one
     inside it gets, and an audit of the setting's types covers every lie.
     """
-    axes = [setting.axes(bidder) for bidder in range(setting.bidders)]
-    lowest = np.array([[axis.low for axis in own] for own in axes], np.float32)
+    axes = setting.profile_axes
+    lowest = np.array([axis.low for axis in axes], np.float32).reshape(setting.bidders, -1)
 
-    @jax.jit
     def outcome(values: jax.Array, budgets: jax.Array) -> tuple[jax.Array, jax.Array]:
         budgets = jnp.where(budgets >= setting.top_worth, jnp.inf, budgets)
         reported = jnp.concatenate([values, budgets[..., None]], axis=-1)
-        rounded = [
-            jnp.stack([axis.round_down(reported[:, bidder, k]) for k, axis in enumerate(own)], -1)
-            for bidder, own in enumerate(axes)
-        ]
-        allocation, payments = rule(jnp.stack(rounded, axis=1))
+        rounded = round_down(axes, reported.reshape(-1, len(axes))).reshape(reported.shape)
+        allocation, payments = rule(rounded)
         takes_part = (reported >= lowest).all(-1)
         return allocation * takes_part[..., None] * _MARGIN, payments * takes_part * _MARGIN**2
 
+    return _compiled(outcome, setting)
+
+
+def as_reported(rule: Rule, setting: Setting) -> Auction:
+    """The same for a rule that is truthful on all reports, which rounding would spoil."""
+
+    def outcome(values: jax.Array, budgets: jax.Array) -> tuple[jax.Array, jax.Array]:
+        values = jnp.minimum(values, _FAR_PAST_THE_TOP * setting.top_value)
+        allocation, payments = rule(jnp.concatenate([values, budgets[..., None]], axis=-1))
+        return allocation * _MARGIN, payments * _MARGIN**2
+
+    return _compiled(outcome, setting)
+
+
+def _compiled(outcome: Auction, setting: Setting) -> Auction:
+    compiled = jax.jit(outcome)
+
     def auction(values: ArrayLike, budgets: ArrayLike) -> tuple[jax.Array, jax.Array]:
-        return outcome(*checked(values, budgets, setting.bidders, setting.items))
+        with full_precision():
+            return compiled(*checked(values, budgets, setting.bidders, setting.items))
 
     return auction
 

@@ -1,63 +1,40 @@
 """How an auction is learnt: the project's method, and the one in the talk."""
 
 import dataclasses
-import math
+from typing import Literal
 
 from pydantic.dataclasses import dataclass
 
-from regretnet.distributions import STRICT
-from regretnet.sampling import dimensions, support_size
-from regretnet.setting import Setting
+from regretnet.errors import RegretNetError
+from regretnet.methods.base import Trainer, check_sizes
+from regretnet.methods.regret.lagrangian import lagrangian_trainer
+from regretnet.methods.regret.penalty import penalty_trainer
+from regretnet.problem.distributions import STRICT
+from regretnet.problem.sampling import dimensions, support_size
+from regretnet.problem.setting import Setting
 
-_LIMITS = {
-    "steps": 10**9,
-    "width": 1024,
-    "depth": 16,
-    "value_samples": 1024,
-    "budget_samples": 64,
-    "opponents": 1024,
-    "batch": 4096,
-    "misreports": 1024,
-    "profiles": 2**20,
-}
+_MAX_BIC_ITEMS = 2
 
 
 @dataclass(frozen=True, config=STRICT)
-class Method:
-    """What the two methods share. Choose `RegretNet` or `PaperRegretNet`.
+class RegretNet:
+    """Rules that keep supply, IR and budgets by construction, trained under a rising penalty.
+
+    Fields left as `None` are chosen to suit the setting; see `suited_to`.
 
     Attributes:
         steps: Gradient steps.
         width: Units in each hidden layer.
         depth: Hidden layers.
         learning_rate: The optimiser's largest step size.
-    """
-
-    steps: int | None
-    width: int
-    depth: int
-    learning_rate: float
-
-    def __post_init__(self) -> None:
-        for name, amount in dataclasses.asdict(self).items():
-            if amount is not None and not 0 < amount < math.inf:
-                raise ValueError(f"{name} must be positive and finite, not {amount}.")
-            if amount is not None and amount > _LIMITS.get(name, math.inf):
-                raise ValueError(f"{name} must be at most {_LIMITS[name]:,}, not {amount:,}.")
-
-
-@dataclass(frozen=True, config=STRICT)
-class RegretNet(Method):
-    """Rules that keep supply, IR and budgets by construction, trained under a rising penalty.
-
-    Fields left as `None` are chosen to suit the setting; see `suited_to`.
-
-    Attributes:
         value_samples: Value vectors of one bidder per step; discrete ones are enumerated if fewer.
         budget_samples: Likewise for budgets. Each is paired with every value vector.
         opponents: Opposing profiles per step, each of which meets all those types.
         first_penalty: The price of a unit of regret in revenue, at the first step.
         last_penalty: The same at the last step. Raising it trades revenue for lower regret.
+        network: `perceptron` reads a whole profile. `equivariant` has half of `width` for each
+            bidder and item, and treats all orders of like ones alike.
+        ascent_steps: Steps of gradient ascent on each misreport; with 0, lies are only sampled.
     """
 
     steps: int | None = None
@@ -69,6 +46,15 @@ class RegretNet(Method):
     opponents: int | None = None
     first_penalty: float = 3.0
     last_penalty: float | None = None
+    network: Literal["perceptron", "equivariant"] | None = None
+    ascent_steps: int | None = None
+
+    def __post_init__(self) -> None:
+        check_sizes(self)
+
+    def trainer(self, setting: Setting) -> Trainer:
+        method = self.suited_to(setting)
+        return penalty_trainer(setting, method)._replace(method=method)
 
     def suited_to(self, setting: Setting) -> "RegretNet":
         """This method with every `None` filled in."""
@@ -76,22 +62,43 @@ class RegretNet(Method):
         values = max(dimensions(axes[:-1]) for axes in own)
         budgets = max(dimensions(axes[-1:]) for axes in own)
         opposing = max(support_size(setting.opposing_axes(k)) for k in range(setting.bidders))
-        if setting.discrete and (opposing <= 16 or not setting.interim):
+        types = max(support_size(axes[:-1]) for axes in own)
+        large = setting.bidders > 2 or setting.items > 2
+        if setting.interim and types > 128 and setting.items > _MAX_BIC_ITEMS:
+            raise RegretNetError(
+                f"Under bic, RegretNet finds the lies of at most {_MAX_BIC_ITEMS} items, or of "
+                "128 discrete vectors of values. Use dsic, or the truthful method."
+            )
+        if not setting.independent or (large and not setting.discrete and not setting.interim):
+            # A sample holds no close neighbour of a type with many entries, so lies are climbed to.
+            steps = 2_000 if setting.bidders * setting.items > 20 else 3_000
+            batch = 128 if setting.bidders * setting.items <= 50 else 64
+            chosen = _Choice(2 * steps if budgets else steps, batch, 1, 1, 100, 8, "equivariant")
+        elif setting.discrete and (types > 128 or large) and not setting.interim:
+            chosen = _Choice(6_000, int(types), 8, 1 + 256 // int(types), 100)
+        elif setting.discrete and (opposing <= 16 or not setting.interim):
             # Every lie is seen, so a modest penalty is exact.
             chosen = _Choice(40_000, 128, 8, 16 if opposing <= 16 else 4, 30)
         elif setting.interim:
             # Noise in the average over opponents looks like regret, so they are many.
             chosen = _Choice(8_000, 48 if values == 1 else 100, 4, 64, 100)
         elif setting.bidders == 1 and budgets:
-            chosen = _Choice(45_000, 32 if values == 1 else 96, 48 if values == 1 else 12, 1, 300)
+            chosen = _Choice(20_000, 32 if values == 1 else 96, 48 if values == 1 else 12, 1, 300)
         elif setting.bidders == 1:
             chosen = _Choice(20_000, 512, 1, 1, 3000)
         elif budgets:
             chosen = _Choice(50_000, 24 if values == 1 else 64, 16 if values == 1 else 8, 4, 60)
         else:
             chosen = _Choice(30_000, 192, 1, 8, 300)
+        if large:
+            chosen = dataclasses.replace(chosen, network="equivariant")
         unset = {k: v for k, v in dataclasses.asdict(chosen).items() if getattr(self, k) is None}
-        return dataclasses.replace(self, **unset)
+        method = dataclasses.replace(self, **unset)
+        if method.ascent_steps and setting.interim:
+            raise RegretNetError("ascent_steps must be 0 under bic.")
+        if not (method.ascent_steps or setting.independent):
+            raise RegretNetError("ascent_steps must be positive when types are dependent.")
+        return method
 
 
 @dataclasses.dataclass(frozen=True)
@@ -101,13 +108,16 @@ class _Choice:
     budget_samples: int
     opponents: int
     last_penalty: float
+    ascent_steps: int = 0
+    network: str = "perceptron"
 
 
 @dataclass(frozen=True, config=STRICT)
-class PaperRegretNet(Method):
+class PaperRegretNet:
     """The method of Feng, Narasimhan and Parkes. Their talk gives no sizes, so these are ours.
 
     Attributes:
+        steps, width, depth, learning_rate: As for `RegretNet`.
         profiles: The size of the fixed training sample.
         batch: Profiles per step.
         misreports: Fixed uniform misreports per profile and bidder.
@@ -128,3 +138,9 @@ class PaperRegretNet(Method):
     rho: float = 10.0
     first_multiplier: float = 5.0
     inner_steps: int = 100
+
+    def __post_init__(self) -> None:
+        check_sizes(self)
+
+    def trainer(self, setting: Setting) -> Trainer:
+        return lagrangian_trainer(setting, self)

@@ -8,12 +8,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from regretnet.distributions import Discrete, Uniform
+from regretnet.classical import myerson
+from regretnet.classical.menu import as_menu
+from regretnet.classical.optima import closed_form, lp_grid, lp_optimum
 from regretnet.errors import RegretNetError
-from regretnet.menu import as_menu
-from regretnet.optima import closed_form, lp_grid, lp_optimum
-from regretnet.sampling import spread
-from regretnet.setting import Auction, Setting
+from regretnet.problem.distributions import Discrete, Uniform
+from regretnet.problem.reports import as_reported, full_precision
+from regretnet.problem.sampling import training_profiles
+from regretnet.problem.setting import Auction, Setting
 
 MAX_VCG_ALLOCATIONS = 256
 _MAX_CLINCHING_EVENTS = 64  # Past this, auditing it would take longer than training.
@@ -39,10 +41,12 @@ def baselines(setting: Setting) -> dict[str, Auction]:
         quick = setting.bidders * setting.units <= _MAX_CLINCHING_EVENTS
         if setting.budgeted and homogeneous and quick:
             found["clinching"] = clinching(setting.units)
-    value = setting.axes(0)[0]
-    separable = setting.demand == "additive" and not setting.budgeted
-    if separable and setting.symmetric and isinstance(value, Uniform):
-        found["itemwise_myerson"] = second_price(max(value.low, value.high / 2), setting.units)
+    if setting.demand == "additive" and not setting.budgeted:
+        value = setting.axes(0)[0]
+        if setting.symmetric and setting.like_items and isinstance(value, Uniform):
+            found["itemwise_myerson"] = second_price(max(value.low, value.high / 2), setting.units)
+        else:
+            found["itemwise_myerson"] = as_reported(myerson.itemwise_myerson(setting), setting)
     return found
 
 
@@ -86,17 +90,20 @@ def posted_price(setting: Setting, *, lotteries: bool = False) -> Auction:
         allocation = jnp.stack(baskets, axis=1)
         return allocation, jnp.minimum(allocation.sum(-1) * prices, budgets)
 
-    points, weights = spread(jax.random.key(0), setting.profile_axes, 8192)
-    profiles = points.reshape(-1, setting.bidders, setting.items + 1)
-
     @jax.jit
     def revenues(options: jax.Array) -> jax.Array:
+        with full_precision():
+            profiles, weights = training_profiles(jax.random.key(0), setting, 8192)
         return jax.lax.map(
-            lambda prices: shop(prices, profiles[..., :-1], profiles[..., -1])[1].sum(1) @ weights,
+            lambda prices: (
+                shop(prices, profiles[..., :-1], profiles[..., -1])[1]
+                .sum(1)
+                .dot(weights, precision="highest")
+            ),
             options,
         )
 
-    prices = np.full(setting.bidders, setting.top_value / 2, np.float32)
+    prices = np.full(setting.bidders, setting.scale / 2, np.float32)
     for bidder in 3 * list(reversed(range(setting.bidders))):
         candidates = _candidate_prices(setting, bidder)
         options = np.tile(prices, (len(candidates), 1))
@@ -108,7 +115,7 @@ def posted_price(setting: Setting, *, lotteries: bool = False) -> Auction:
 def _candidate_prices(setting: Setting, bidder: int) -> np.ndarray:
     """An even grid, and the prices at which a discrete value or budget stops a purchase."""
     points = [p for axis in setting.axes(bidder) if isinstance(axis, Discrete) for p in axis.points]
-    prices = np.unique([*np.linspace(0, setting.top_value, 101), *points])
+    prices = np.unique([*np.linspace(0, min(setting.top_value, 2 * setting.scale), 101), *points])
     return prices[(prices > 0) & (prices <= setting.top_value)]
 
 
@@ -137,7 +144,8 @@ def _share(setting: Setting) -> Setting | None:
     else:
         return None
     value, *_, budget = setting.axes(0)
-    return Setting(1, 1, value, budget, units, setting.demand) if setting.symmetric else None
+    alike = setting.symmetric and setting.like_items and setting.independent
+    return Setting(1, 1, value, budget, units, setting.demand) if alike else None
 
 
 def truncated_vcg(setting: Setting) -> Auction:

@@ -1,18 +1,20 @@
 """The talk's method: an augmented Lagrangian over regret, IR and budgets, on a fixed sample."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import optax
 
-from regretnet.distributions import Discrete
 from regretnet.errors import RegretNetError
-from regretnet.method import PaperRegretNet
-from regretnet.networks import Outcome, PaperNetwork
-from regretnet.sampling import Axes, quantiles, spread
-from regretnet.setting import Setting
-from regretnet.trainer import Metrics, Trainer, face, outcome_of, utility
+from regretnet.methods.base import Metrics, Outcome, Trainer, face, outcome_of, utility
+from regretnet.methods.regret.networks import PaperNetwork
+from regretnet.problem.distributions import Axis, Discrete, Uniform
+from regretnet.problem.sampling import Axes, quantiles, spread, training_profiles
+from regretnet.problem.setting import Setting
+
+if TYPE_CHECKING:
+    from regretnet.methods.regret.settings import PaperRegretNet
 
 _MAX_PROFILES_PER_STEP = 2**20
 
@@ -45,7 +47,7 @@ def update_multipliers(
     return Multipliers(multipliers.weights + due * rho * total / every, total * ~due)
 
 
-def lagrangian_trainer(setting: Setting, method: PaperRegretNet) -> Trainer:
+def lagrangian_trainer(setting: Setting, method: "PaperRegretNet") -> Trainer:
     """Each step takes a batch of the fixed profiles, each with its own fixed misreports.
 
     Under BIC the batch shares one set of misreports, as each costs an average over opponents.
@@ -60,10 +62,7 @@ def lagrangian_trainer(setting: Setting, method: PaperRegretNet) -> Trainer:
     optimizer = optax.adam(method.learning_rate)
     entries = setting.items + 1
     # Lies are uniform over the types, whatever their probabilities.
-    lie_axes = [
-        [Discrete(a.points) if isinstance(a, Discrete) else a for a in setting.axes(bidder)]
-        for bidder in range(setting.bidders)
-    ]
+    lie_axes = [[_even(axis) for axis in setting.axes(bidder)] for bidder in range(setting.bidders)]
 
     def rule(params: Any, profiles: jax.Array) -> Any:
         return network.apply(params, profiles)
@@ -101,8 +100,13 @@ def lagrangian_trainer(setting: Setting, method: PaperRegretNet) -> Trainer:
 
         return utility(types, average(types)), _if_affordable(types[:, None], average(lies)).max(1)
 
+    def draw_profile(key: jax.Array) -> jax.Array:
+        if setting.independent:
+            return _draw(key, setting.profile_axes, 1)
+        return training_profiles(key, setting, 1).points
+
     def loss(params: Any, multipliers: Multipliers, keys: jax.Array) -> tuple[jax.Array, Any]:
-        profiles = jax.vmap(lambda key: _draw(key, setting.profile_axes, 1))(keys[:, -1])
+        profiles = jax.vmap(draw_profile)(keys[:, -1])
         profiles = profiles.reshape(-1, setting.bidders, entries)
         payments = rule(params, profiles).payments
         columns = []
@@ -112,8 +116,8 @@ def lagrangian_trainer(setting: Setting, method: PaperRegretNet) -> Trainer:
             excess = [lying - truthful, -truthful, payments[:, bidder] - profiles[:, bidder, -1]]
             columns.append(jax.nn.relu(jnp.stack(excess)).mean(1))
         revenue, violations = payments.sum(1).mean(), jnp.stack(columns, axis=1)
-        scaled = violations / setting.top_value
-        cost = augmented_penalty(multipliers, scaled, method.rho) - revenue / setting.top_value
+        scaled = violations / setting.scale
+        cost = augmented_penalty(multipliers, scaled, method.rho) - revenue / setting.scale
         return cost, (scaled, Metrics(revenue, *violations.mean(1)))
 
     def init(key: jax.Array) -> State:
@@ -144,6 +148,10 @@ def lagrangian_trainer(setting: Setting, method: PaperRegretNet) -> Trainer:
         ), metrics
 
     return Trainer(method.steps, init, update, rule)
+
+
+def _even(axis: Axis) -> Axis:
+    return Discrete(axis.points) if isinstance(axis, Discrete) else Uniform(axis.low, axis.high)
 
 
 def _draw(key: jax.Array, axes: Axes, count: int) -> jax.Array:

@@ -8,12 +8,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from regretnet import linear_program
-from regretnet.auditing import audit
-from regretnet.distributions import NO_BUDGET, Discrete, Uniform
-from regretnet.menu import Menu
-from regretnet.sampling import support_size
-from regretnet.setting import Auction, Setting
+from regretnet.auditing.audit import audit
+from regretnet.classical import linear_program, myerson
+from regretnet.classical.menu import Menu
+from regretnet.problem.distributions import NO_BUDGET, Discrete, Tabulated, Uniform
+from regretnet.problem.reports import as_reported
+from regretnet.problem.sampling import support_size
+from regretnet.problem.setting import Auction, Setting
 
 _UNIT = Uniform(0, 1)
 # Of the Che-Gale price: the real root of s^3 + 3s/4 = 1, by Cardano's formula.
@@ -30,17 +31,23 @@ def known_optimum(setting: Setting) -> Optimum | None:
     """The optimum under all misreports, if there is a closed form or a program that is tight."""
     if optimum := closed_form(setting):
         return optimum
+    whole = setting.demand == "additive" or setting.units == 1
+    if setting.items == 1 and whole and setting.independent and not setting.budgeted:
+        auction = as_reported(myerson.itemwise_myerson(setting), setting)
+        return Optimum("myerson", myerson.myerson_revenue(setting), auction)
     budgets = (setting.axes(bidder)[-1] for bidder in range(setting.bidders))
     grid = lp_grid(setting)
     if grid is None or not all(isinstance(budget, Discrete) for budget in budgets):
         return None
+    if any(isinstance(axis, Tabulated) for axis in setting.profile_axes):
+        return None  # So coarse a grid would cut off a tail that holds revenue.
     optimum = lp_optimum(grid)
     # The program ignores overstated budgets, so it is only a bound if they pay.
     return optimum if audit(optimum.auction, grid).regret.mean < 1e-5 * grid.top_value else None
 
 
 def closed_form(setting: Setting) -> Optimum | None:
-    if setting.bidders != 1 or setting.units != 1:
+    if setting.bidders != 1 or setting.units != 1 or not setting.independent:
         return None
     if setting.axes(0) == (_UNIT, _UNIT):
         return Optimum("che_gale", (1 - _SLOPE**4) / 2 - _SLOPE**2 / 4, che_gale)
@@ -68,11 +75,17 @@ def che_gale(values: jax.Array, budgets: jax.Array) -> tuple[jax.Array, jax.Arra
 
 def lp_grid(setting: Setting) -> Setting | None:
     """A fine discrete version of the setting whose program takes seconds, if there is one."""
-    continuous = sum(isinstance(axis, Uniform) for axis in setting.profile_axes)
+    if not setting.independent:
+        return None
+    if setting.items > 1:
+        types = max(support_size(setting.axes(bidder)) for bidder in range(setting.bidders))
+        lies = support_size(setting.profile_axes) * types * setting.bidders
+        return setting if setting.demand == "additive" and lies <= 20_000 else None
+    continuous = sum(axis.size == math.inf for axis in setting.profile_axes)
     discrete = support_size([a for a in setting.profile_axes if isinstance(a, Discrete)])
     most = 10_000 if setting.interim else 2_500
     for cells in (50, 20):
-        if setting.items == 1 and discrete * cells**continuous <= most:
+        if discrete * cells**continuous <= most:
             return linear_program.discretise(setting, cells)
     return None
 

@@ -1,20 +1,23 @@
-"""The project's method: revenue less a rising penalty on regret, with shared evaluations."""
+"""The project's method: revenue less a rising penalty on regret."""
 
 import math
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 
-from regretnet.distributions import Uniform
 from regretnet.errors import RegretNetError
-from regretnet.method import RegretNet
-from regretnet.networks import ConstrainedNetwork, Outcome, Saturation
-from regretnet.sampling import product, quantiles, spread, with_boundary
-from regretnet.setting import Setting
-from regretnet.soap import scale_by_soap
-from regretnet.trainer import Metrics, Trainer, face, outcome_of, utility
+from regretnet.methods.base import Metrics, Outcome, State, Trainer, face, outcome_of, utility
+from regretnet.methods.regret.ascent import best_lies
+from regretnet.methods.regret.networks import ConstrainedNetwork, Saturation
+from regretnet.methods.regret.soap import scale_by_soap
+from regretnet.problem.sampling import product, quantiles, spread, training_profiles, with_boundary
+from regretnet.problem.setting import Setting
+
+if TYPE_CHECKING:
+    from regretnet.methods.regret.settings import RegretNet
 
 _RAYS = 32
 _BISECTIONS = 8
@@ -26,20 +29,18 @@ _MAX_PAIRS = 2**28
 _BARRIER = (3e-3, 1e-7)
 
 
-class State(NamedTuple):
-    params: Any
-    optimizer: Any
+def penalty_trainer(setting: Setting, method: "RegretNet") -> Trainer:
+    """Each step measures regret in one of two ways, for a method with every field filled in.
 
-
-def penalty_trainer(setting: Setting, method: RegretNet) -> Trainer:
-    """Each step meets a batch of one bidder's types with a few opposing profiles.
-
-    Every type's outcome is computed once, and serves as a misreport for all the others.
+    Without `ascent_steps`, a batch of one bidder's types meets a few opposing profiles. Every
+    type's outcome is computed once, and serves as a misreport for all the others. With them, one
+    bidder of each drawn profile climbs to her best lie.
     """
-    method = method.suited_to(setting)
     assert method.steps and method.last_penalty
     steps, penalties = method.steps, (method.first_penalty, method.last_penalty)
-    network = ConstrainedNetwork(setting, method.width, method.depth)
+    network = ConstrainedNetwork(
+        setting, method.width, method.depth, method.network == "equivariant"
+    )
     optimizer = optax.chain(
         optax.clip_by_global_norm(1.0),
         scale_by_soap(),
@@ -65,7 +66,7 @@ def penalty_trainer(setting: Setting, method: RegretNet) -> Trainer:
         _check_size(len(types), len(odds))
         opponents = opponents.reshape(len(odds), 1, setting.bidders - 1, len(axes))
         reports = jnp.broadcast_to(types, (len(odds), *types.shape))
-        if isinstance(axes[0], Uniform) and axes[-1].low < math.inf and not setting.interim:
+        if axes[0].size == math.inf and axes[-1].low < math.inf and not setting.interim:
             lies = steep_reports(jax.lax.stop_gradient(params), bidder, opponents, lie_key)
             reports = jnp.concatenate([reports, lies], axis=1)
         offers, saturation = play(params, bidder, reports, opponents)
@@ -84,6 +85,39 @@ def penalty_trainer(setting: Setting, method: RegretNet) -> Trainer:
             jax.nn.relu(outcome.payments - types[:, -1]),
         )
         metrics = Metrics(*(odds @ amount @ weights for amount in amounts))
+        return metrics, saturation.allocation + saturation.payments
+
+    def measure_by_ascent(params: Any, key: jax.Array) -> tuple[Metrics, jax.Array]:
+        assert method.value_samples and method.ascent_steps
+        profile_key, turn_key, lie_key = jax.random.split(key, 3)
+        profiles, weights = training_profiles(profile_key, setting, method.value_samples)
+        # The bidders take turns, from a random one, so that each lies at every kind of profile.
+        first = jax.random.randint(turn_key, (), 0, setting.bidders)
+        liars = (first + np.arange(len(profiles))) % setting.bidders
+        liar = (liars[:, None] == np.arange(setting.bidders))[..., None]
+        types = profiles[np.arange(len(profiles)), liars]
+
+        def worth(outcome: Outcome) -> jax.Array:
+            own = Outcome(
+                (outcome.allocation * liar).sum(-2), (outcome.payments * liar[..., 0]).sum(-1)
+            )
+            return _affordable_utility(types, own, budgeted=setting.budgeted)
+
+        def gain(reports: jax.Array) -> jax.Array:
+            outcome = apply(
+                jax.lax.stop_gradient(params), reports.reshape(-1, *profiles.shape[1:])
+            )[0]
+            return worth(Outcome(*(p.reshape(len(reports), -1, *p.shape[1:]) for p in outcome)))
+
+        lies = best_lies(gain, setting, profiles, liar, lie_key, method.ascent_steps)
+        outcome, saturation = apply(
+            params, jnp.concatenate([profiles, jax.lax.stop_gradient(lies)])
+        )
+        outcome = Outcome(*(part.reshape(2, -1, *part.shape[1:]) for part in outcome))
+        truthful, lying = worth(outcome)
+        revenue, regret = outcome.payments[0].sum(1), jax.nn.relu(lying - truthful)
+        # The network keeps IR and budgets by construction.
+        metrics = Metrics(revenue @ weights, regret @ weights, *jnp.zeros(2))
         return metrics, saturation.allocation + saturation.payments
 
     def steep_reports(params: Any, bidder: int, opponents: jax.Array, key: jax.Array) -> jax.Array:
@@ -124,12 +158,15 @@ def penalty_trainer(setting: Setting, method: RegretNet) -> Trainer:
         return network.apply(params, profiles)
 
     def loss(params: Any, progress: jax.Array, key: jax.Array) -> tuple[jax.Array, Metrics]:
-        each = [measure(params, bidder, jax.random.fold_in(key, bidder)) for bidder in bidders]
+        if method.ascent_steps:
+            each = [measure_by_ascent(params, key)]
+        else:
+            each = [measure(params, bidder, jax.random.fold_in(key, bidder)) for bidder in bidders]
         metrics, saturation = jax.tree.map(lambda *parts: sum(parts) / len(parts), *each)
         penalty, barrier = (a * (b / a) ** progress for a, b in (penalties, _BARRIER))
         cost = penalty * (metrics.regret + metrics.ir_violation) - metrics.revenue / setting.bidders
         # The divisor keeps the gradient's size steady as the penalty rises.
-        return (cost / setting.top_value + barrier * saturation) / jnp.sqrt(penalty), metrics
+        return (cost / setting.scale + barrier * saturation) / jnp.sqrt(penalty), metrics
 
     def init(key: jax.Array) -> State:
         params = network.init(key, jnp.ones((1, setting.bidders, setting.items + 1)))
@@ -143,18 +180,22 @@ def penalty_trainer(setting: Setting, method: RegretNet) -> Trainer:
     return Trainer(steps, init, update, lambda params, profiles: apply(params, profiles)[0])
 
 
+def _affordable_utility(types: jax.Array, offer: Outcome, *, budgeted: bool) -> jax.Array:
+    if not budgeted:
+        return utility(types, offer)
+    # An outcome past the budget counts as the share of it that the budget would buy. Masking
+    # it out instead would hide from the gradient that a lower price invites more lies.
+    price, budget = jnp.maximum(offer.payments, 1e-15), jnp.maximum(types[:, -1], 1e-15)
+    return utility(types, offer) * (jnp.minimum(price, budget) / price)
+
+
 def _best_gain(
     types: jax.Array, offers: Outcome, truthful: jax.Array, *, budgeted: bool
 ) -> jax.Array:
     """What each type gains from her favourite of the `offers`, `[opponents, types]`."""
 
     def gain(offer: Outcome) -> jax.Array:
-        if not budgeted:
-            return utility(types, offer) - truthful
-        # An outcome past the budget counts as the share of it that the budget would buy. Masking
-        # it out instead would hide from the gradient that a lower price invites more lies.
-        price, budget = jnp.maximum(offer.payments, 1e-15), jnp.maximum(types[:, -1], 1e-15)
-        return utility(types, offer) * (jnp.minimum(price, budget) / price) - truthful
+        return _affordable_utility(types, offer, budgeted=budgeted) - truthful
 
     def consider(index: jax.Array, best: jax.Array) -> jax.Array:
         # Floats that are not negative sort as their bits do, so the index can ride in the low bits

@@ -11,10 +11,10 @@ from jax.typing import ArrayLike
 
 from regretnet.errors import RegretNetError
 from regretnet.files import write_atomically
-from regretnet.outcomes import evaluate
-from regretnet.reports import checked
-from regretnet.sampling import spread
-from regretnet.setting import Auction, Setting
+from regretnet.problem.outcomes import evaluate
+from regretnet.problem.reports import checked, full_precision
+from regretnet.problem.sampling import training_profiles
+from regretnet.problem.setting import Auction, Setting
 
 MENU_FILE = "menu.json"
 _FORMAT_VERSION = 1
@@ -74,8 +74,13 @@ def as_menu(auction: Auction, setting: Setting, *, seed: int = 0) -> Menu:
     if setting.bidders != 1:
         raise RegretNetError(f"A menu serves one bidder, not {setting.bidders}.")
     offer_key, choice_key, revenue_key = jax.random.split(jax.random.key(seed), 3)
-    axes = setting.axes(0)
-    buyers, weights = map(np.asarray, spread(revenue_key, axes, 16_384))
+
+    def draw(key: jax.Array, count: int) -> tuple[np.ndarray, np.ndarray]:
+        with full_precision():
+            profiles, weights = jax.jit(lambda key: training_profiles(key, setting, count))(key)
+        return np.asarray(profiles)[:, 0], np.asarray(weights)
+
+    buyers, weights = draw(revenue_key, 16_384)
 
     def outcomes(rule: Auction, types: np.ndarray) -> Menu:
         allocation, payments = evaluate(rule, types[:, None])
@@ -88,8 +93,8 @@ def as_menu(auction: Auction, setting: Setting, *, seed: int = 0) -> Menu:
     def revenue(menu: Menu) -> float:
         return float(evaluate(menu, buyers[:, None])[1][:, 0] @ weights)
 
-    offered = outcomes(auction, np.asarray(spread(offer_key, axes, 8192).points))
-    choosers = np.asarray(spread(choice_key, axes, 4096).points)
+    offered = outcomes(auction, draw(offer_key, 8192)[0])
+    choosers = draw(choice_key, 4096)[0]
     menus = outcomes(discounted(offered, _DISCOUNTS[0]), choosers), _whole_bundles(offered)
     return max(
         (discounted(menu, share) for menu in menus if len(menu.prices) for share in _DISCOUNTS),

@@ -6,19 +6,29 @@ until the estimate stops rising. Nothing here is shared with the search used in 
 """
 
 import dataclasses
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import qmc
 
-from regretnet.distributions import Discrete
+from regretnet.auditing.probe import Cases, LieSearch, Probe
+from regretnet.auditing.searches import SEARCHES, grid
+from regretnet.auditing.slopes import differentiate
 from regretnet.errors import RegretNetError
-from regretnet.misreports import Cases, Search
-from regretnet.outcomes import evaluate
-from regretnet.sampling import Axes, midpoints, quantiles, support, support_size
-from regretnet.setting import Auction, Setting
+from regretnet.problem.outcomes import evaluate
+from regretnet.problem.sampling import (
+    Axes,
+    fresh_profiles,
+    midpoints,
+    quantiles,
+    shifted_sobol,
+    support,
+    support_size,
+)
+from regretnet.problem.setting import Auction, Setting
 
+MAX_TYPES = 2**16
 _MAX_ENUMERATED_PROFILES = 2**20
 _MAX_ENUMERATED_LIES = 2**27
 _REVENUE_REPLICATES = 8
@@ -77,6 +87,8 @@ def audit(
     types: int = 2048,
     min_rounds: int = 3,
     max_rounds: int = 5,
+    searches: Sequence[LieSearch] = SEARCHES,
+    progress: Callable[[float], None] | None = None,
 ) -> Audit:
     """Audits an auction on fresh profiles, which depend only on the setting and the seed.
 
@@ -86,49 +98,66 @@ def audit(
         setting: The distribution of types and the notion of incentives.
         seed: Picks the profiles and the candidate misreports.
         types: About how many true types of each bidder are examined when there are too many to
-            enumerate. Under BIC, where each costs a whole quadrature, it is a sixteenth of this.
-        min_rounds: The fewest rounds of refinement. Each has four times the last one's grid.
+            enumerate. Under BIC, where each costs a whole quadrature, it is a sixteenth of this,
+            and with dependent types, which share no opponents, a half.
+        min_rounds: The fewest rounds of refinement. Each has a finer grid and fresh starts.
         max_rounds: The most, after which the search ends even if it has not settled.
+        searches: What each round tries, in order. To add one, pass `(*SEARCHES, yours)`.
+        progress: Hears the share of the work that is done. It falls if a round must be added.
     """
-    if seed < 0 or types < 64 or not 2 <= min_rounds <= max_rounds <= 7:
-        raise RegretNetError(
-            f"An audit needs seed >= 0, types >= 64 and 2 <= min_rounds <= max_rounds <= 7, "
-            f"not {seed}, {types}, {min_rounds} and {max_rounds}."
-        )
+    check_effort(types, min_rounds, max_rounds)
+    if seed < 0:
+        raise RegretNetError(f"An audit's seed must not be negative, as {seed} is.")
     profile_rng, *bidder_rngs = np.random.default_rng(seed).spawn(1 + setting.bidders)
     revenue, ex_post_ir, overspending = _truthful_play(auction, setting, profile_rng)
-    searches = [
-        Search(auction, setting, bidder, _draw_cases(setting, bidder, types, rng), rng)
+    slopes = functools.cache(lambda: differentiate(auction, setting))
+    probes = [
+        Probe(auction, slopes, setting, bidder, _draw_cases(setting, bidder, types, rng), rng)
         for bidder, rng in enumerate(bidder_rngs)
     ]
 
     def per_bidder(amounts: Iterator[np.ndarray]) -> Estimate:
-        tallies = zip(amounts, (search.cases for search in searches), strict=True)
+        tallies = zip(amounts, (probe.cases for probe in probes), strict=True)
         return _estimate([_Tally(found, c.weights, c.enumerated) for found, c in tallies])
 
+    # Only the grid is sure to try every discrete report.
+    enumerating = setting.discrete and grid in searches
+    tasks = [(probe, search) for probe in probes for search in searches]
     refinement: list[tuple[int, float]] = []
     for level in range(max_rounds):
-        grid_size = max([search.refine(level) for search in searches])
-        regret = per_bidder(search.regret for search in searches)
-        tolerance = _SETTLED_RISE * regret.mean + _ROUNDING * setting.top_value
-        settled = setting.discrete or (
+        rounds = 1 if enumerating else max(min_rounds, level + 1)
+        for done, (probe, search) in enumerate(tasks, 1):
+            search(probe, level)
+            if progress:
+                progress((level + done / len(tasks)) / rounds)
+        regret = per_bidder(probe.best.utility - probe.truthful for probe in probes)
+        tolerance = _SETTLED_RISE * regret.mean + _ROUNDING * setting.scale
+        settled = enumerating or (
             level + 1 >= min_rounds and regret.mean - refinement[-1][1] <= tolerance
         )
-        refinement.append((grid_size, regret.mean))
+        refinement.append((max(probe.shared for probe in probes), regret.mean))
         if settled:
             break
 
-    interim_ir = per_bidder(np.maximum(-search.truthful, 0) for search in searches)
+    interim_ir = per_bidder(np.maximum(-probe.truthful, 0) for probe in probes)
     return Audit(
         revenue=revenue,
         regret=regret,
-        conditional_regret=per_bidder(search.conditional_regret for search in searches),
+        conditional_regret=per_bidder(p.best_understating.utility - p.truthful for p in probes),
         ir_violation=interim_ir if setting.interim else ex_post_ir,
         budget_violation=overspending,
         refinement=tuple(refinement),
-        exhaustive=setting.discrete and all(search.cases.all_opponents for search in searches),
+        exhaustive=enumerating and all(probe.cases.all_opponents for probe in probes),
         settled=settled,
     )
+
+
+def check_effort(types: int, min_rounds: int, max_rounds: int) -> None:
+    if not (64 <= types <= MAX_TYPES and 2 <= min_rounds <= max_rounds <= 7):
+        raise RegretNetError(
+            f"An audit needs 64 <= types <= {MAX_TYPES} and 2 <= min_rounds <= max_rounds <= 7, "
+            f"not {types}, {min_rounds} and {max_rounds}."
+        )
 
 
 def _truthful_play(
@@ -136,11 +165,12 @@ def _truthful_play(
 ) -> tuple[Estimate, Estimate, Estimate]:
     """Revenue, ex post IR violation and budget violation."""
     axes = setting.profile_axes
-    enumerated = support_size(axes) <= _MAX_ENUMERATED_PROFILES
+    enumerated = setting.independent and support_size(axes) <= _MAX_ENUMERATED_PROFILES
     if enumerated:
         points, weights = support(axes)
     else:
-        points, weights = _draw(axes, _REVENUE_REPLICATES, 2**15, rng)
+        points = fresh_profiles(setting, _REVENUE_REPLICATES, 2**15, rng)
+        weights = _even(points)
     profiles = points.reshape(-1, setting.bidders, setting.items + 1)
     allocation, payments = evaluate(auction, profiles)
     _check_feasible(allocation, setting)
@@ -170,13 +200,23 @@ def _check_feasible(allocation: np.ndarray, setting: Setting) -> None:
 
 
 def _draw_cases(setting: Setting, bidder: int, count: int, rng: np.random.Generator) -> Cases:
+    if not setting.independent:
+        profiles = fresh_profiles(setting, count // 2, 1, rng)
+        others = np.delete(profiles, bidder, axis=2).reshape(len(profiles), 1, -1)
+        if setting.bidders == 1:  # All face the same nobody, and can share every outcome.
+            profiles, others = (
+                profiles[: len(profiles) // 2 * 2].reshape(2, -1, 1, setting.items + 1),
+                others[:1],
+            )
+        return Cases(profiles[:, :, bidder], _even(profiles), others, np.ones(1), False, True)
+
     own, opposing = setting.axes(bidder), setting.opposing_axes(bidder)
     own_size, opposing_size = support_size(own), support_size(opposing)
     if setting.interim or not opposing:
         # All true types face the same opponents: nobody, or the nodes of one quadrature.
         all_opponents = opposing_size <= 4096
         nodes, node_weights = midpoints(opposing, 4096 if all_opponents else 800)
-        if enumerated := all(isinstance(axis, Discrete) for axis in own):
+        if enumerated := own_size < np.inf:
             types, weights = (part[None] for part in support(own))
         else:
             types, weights = _draw(own, 4, count // (64 if opposing else 4), rng)
@@ -197,9 +237,12 @@ def _draw(
     axes: Axes, groups: int, count: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Independent shifts of one Sobol set, `[groups, count, axes]`, and their weights."""
-    base = qmc.Sobol(len(axes), rng=rng).random_base2((count - 1).bit_length())[:count]
-    levels = (base + rng.random((groups, 1, len(axes)))) % 1
-    return np.asarray(quantiles(axes, levels)), np.full((groups, count), 1 / (groups * count))
+    points = quantiles(axes, shifted_sobol(len(axes), groups, count, rng))
+    return points, _even(points)
+
+
+def _even(points: np.ndarray) -> np.ndarray:
+    return np.full(points.shape[:2], 1 / (points.shape[0] * points.shape[1]))
 
 
 def _estimate(tallies: list[_Tally]) -> Estimate:

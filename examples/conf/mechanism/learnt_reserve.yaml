@@ -1,0 +1,2 @@
+_target_: my_revenue.LearntReserve
+steps: 300

@@ -1,0 +1,1 @@
+"""The audit, which knows an auction only as a function."""

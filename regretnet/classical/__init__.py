@@ -1,0 +1,1 @@
+"""Auctions that need no training: baselines, known optima and menus."""

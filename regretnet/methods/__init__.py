@@ -1,0 +1,1 @@
+"""Ways to learn an auction, and the loop that trains them."""

@@ -1,0 +1,1 @@
+"""Networks that are trained until little regret is left."""

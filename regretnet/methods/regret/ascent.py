@@ -1,0 +1,73 @@
+"""Training's search for lies where types are too many to compare, or depend on each other."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from regretnet.problem.sampling import quantiles, round_down
+from regretnet.problem.setting import Setting
+
+_CANDIDATES = 8
+
+
+def best_lies(
+    gain: Callable[[jax.Array], jax.Array],
+    setting: Setting,
+    profiles: jax.Array,
+    liar: jax.Array,
+    key: jax.Array,
+    steps: int,
+) -> jax.Array:
+    """The profiles `[batch, bidders, entries]` with the best lie found for each row's liar.
+
+    Gradient ascent starts from the truth, and from the best of a few sampled reports.
+
+    Args:
+        gain: From reported profiles `[tries, batch, bidders, entries]` to the liar's utility.
+        liar: `[batch, bidders, 1]`, true for one bidder a row.
+    """
+    axes = setting.profile_axes
+    described = [(a.low, a.high, a.high - a.low if a.size == np.inf else 0) for a in axes]
+    low, high, span = np.array(described, np.float32).T.reshape(3, *profiles.shape[1:])
+
+    def by_axis(function: Callable, points: jax.Array) -> jax.Array:
+        return function(axes, points.reshape(*points.shape[:-2], -1)).reshape(points.shape)
+
+    # A candidate changes a few entries or all, often to an end of their range, or scales values.
+    count = _CANDIDATES if span[:, :-1].any() else 6 * _CANDIDATES
+    levels, chances = jax.random.uniform(key, (2, count, len(profiles), 1, profiles.shape[-1]))
+    drawn = by_axis(
+        quantiles, jnp.broadcast_to((1.5 * levels - 0.25).clip(0, 1), (count, *profiles.shape))
+    )
+    kind = np.arange(count)[:, None, None, None] % 4
+    changed = jnp.where(chances < np.array([1, 0.5, 0.2, 0])[kind], drawn, profiles)
+    changed = changed.at[3::4, ..., :-1].set(profiles[..., :-1] * 2 * levels[3::4, ..., :1])
+    candidates = jnp.where(liar, by_axis(round_down, changed), profiles)
+    sampled = _best(candidates, gain(candidates))
+    if not span.any():
+        return sampled
+
+    def total(reports: jax.Array) -> tuple[jax.Array, jax.Array]:
+        gains = gain(reports)
+        return gains.sum(), gains
+
+    def climb(carry: tuple, size: jax.Array) -> tuple[tuple, tuple]:
+        reports, mean, square = carry
+        slope, gains = jax.grad(total, has_aux=True)(reports)
+        slope = jnp.where(liar & (span > 0), slope, 0) * span
+        mean, square = 0.5 * mean + 0.5 * slope, 0.7 * square + 0.3 * slope**2
+        pace = size / (jnp.sqrt(square) + 0.1 * jnp.sqrt(square.mean(-1, keepdims=True)) + 1e-20)
+        return ((reports + pace * mean * span).clip(low, high), mean, square), (reports, gains)
+
+    starts = jnp.stack([profiles, sampled])
+    zeros = jnp.zeros_like(starts)
+    _, (visited, gains) = jax.lax.scan(
+        climb, (starts, zeros, zeros), np.geomspace(0.08, 0.01, steps)
+    )
+    return _best(visited.reshape(-1, *profiles.shape), gains.reshape(-1, len(profiles)))
+
+
+def _best(reports: jax.Array, gains: jax.Array) -> jax.Array:
+    return reports[gains.argmax(0), np.arange(gains.shape[1])]

@@ -1,0 +1,1 @@
+"""Auctions that are truthful for any parameters, so that training only raises revenue."""

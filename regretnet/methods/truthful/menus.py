@@ -1,0 +1,242 @@
+"""Rival-dependent menus of lotteries, for a few items, unit demand or one bidder.
+
+An option is a lottery and a price, and a bidder short of money may take a part of it. Bidders come
+in turn, in groups of up to three. A bidder's menu depends on the stock that is left and on the
+*class* of each later bidder in her group: that rival's favourite item, and ceilings on her best
+value and her budget. So the stock that a bidder finds depends on her own class, which her menu must
+not. Each of her options is therefore shrunk until every class that could choose it finds room for
+what it would take. Beside a lottery, an option holds a chance of "your favourite item", which lets
+earlier bidders be steered to the others. No menu reads its own bidder's report.
+"""
+
+import functools
+import itertools
+import math
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from regretnet.methods.base import Outcome
+from regretnet.methods.truthful.construction import Construction, anneal
+from regretnet.methods.truthful.prices import posted_level
+from regretnet.problem.setting import Setting
+
+_WIDTH = 16
+_OPTIONS = 12
+_BUYERS = 8
+_TINY = 1e-9
+
+
+class _Classes(NamedTuple):
+    """A partition of one bidder's types. The first class that holds a type is hers."""
+
+    favourite: np.ndarray  # [items, classes]: whether her favourite may be this item.
+    value: np.ndarray  # [classes]: the ceiling on her best value.
+    budget: np.ndarray
+
+    def of(self, types: jax.Array) -> jax.Array:
+        """One-hot `[classes, batch]`, from `types[entries, batch]`."""
+        holds = jnp.asarray(self.favourite.T)[:, types[:-1].argmax(0)]
+        holds &= (types[:-1].max(0) <= self.value[:, None]) & (types[-1] <= self.budget[:, None])
+        return holds.argmax(0) == np.arange(len(holds))[:, None]
+
+
+def _classes(setting: Setting, bidder: int, place: int, size: int) -> _Classes:
+    """The classes of the bidder at this place in a group. Nobody looks at the first one's."""
+    items, axes = setting.items, setting.axes(bidder)
+    if place == 0:
+        return _Classes(np.ones((items, 1), bool), *np.full((2, 1), np.inf, np.float32))
+    # Each class multiplies the work of the earlier bidders, so larger problems have fewer.
+    small = size == 2 and setting.bidders * items <= 6
+    cells, count = (
+        (4, 4) if small else (1, 1) if items > 3 else (2, 3) if place == size - 1 else (1, 2)
+    )
+    level = posted_level(setting, range(setting.bidders))
+    reach = 0.35 if setting.discrete else 0.7
+    levels = 0.95 * level + (1 - level) * np.linspace(0, reach, cells, endpoint=False)
+    weak, *values = np.unique(np.max([axis.quantile(levels) for axis in axes[:-1]], axis=0))
+    budgets = np.unique(axes[-1].quantile(np.arange(1, count) / count - 1e-4))
+    budgets = budgets[(budgets > 0) & (budgets < axes[-1].high)]
+    rest = list(itertools.product(range(items), [*values, np.inf], [*budgets, np.inf]))
+    favourite, value, budget = np.array([(-1, weak, np.inf), *rest], np.float32).T
+    return _Classes((favourite == np.arange(items)[:, None]) | (favourite < 0), value, budget)
+
+
+class _Menu(nn.Module):
+    """One bidder's choice for each combination of the later bidders' classes."""
+
+    setting: Setting
+    bidder: int
+    later: tuple[int, ...]
+
+    @nn.compact
+    def __call__(
+        self, stock: jax.Array, classes: _Classes, types: jax.Array, sharpness: Any
+    ) -> tuple[jax.Array, jax.Array]:
+        """Shares `[items, cases, batch]` and payments; stock is `[items, classes, cases, ...]`."""
+        setting, items = self.setting, self.setting.items
+        options = max(_OPTIONS, 3 * items) if setting.bidders > 1 else 32 + 8 * items
+        axes, level = setting.axes(self.bidder)[:-1], posted_level(setting, range(setting.bidders))
+        typical = np.float32([axis.quantile(np.array(level + 0.1 * (1 - level))) for axis in axes])
+        typical = np.maximum(typical, np.float32([0.3 * axis.location[0] for axis in axes]))
+        logits = self.param("options", _first_options, (items + 2, options, 1, 1))
+        cases = np.indices(self.later).reshape(len(self.later), math.prod(self.later))
+        for k, size in enumerate(self.later):
+            table = self.param(f"by_class_{k}", nn.initializers.zeros, (items + 2, options, size))
+            logits += (table @ np.eye(size)[:, cases[k]])[..., None]
+
+        # What the strongest class finds of each item: for certain, and if it is her favourite.
+        strong = np.isinf(classes.value) & np.isinf(classes.budget)
+        certain = stock[:, strong].min(1)
+        spare = jnp.stack([stock[j, strong & classes.favourite[j]][0] for j in range(items)])
+        if self.bidder:
+            seen = jnp.concatenate([certain, spare, stock.mean(1)]) * (4 / setting.units) - 2
+            first = self.param("first", nn.initializers.normal(0.4), (_WIDTH, len(seen)))
+            hidden = nn.silu(
+                jnp.tensordot(first, seen, 1) + np.linspace(-1, 1, _WIDTH)[:, None, None]
+            )
+            change = self.param("change", nn.initializers.zeros, (items + 2, options, _WIDTH))
+            logits += jnp.tensordot(change, hidden, 1) / 4
+        most = 1.0 if setting.demand == "unit" else setting.units
+        wanted = (1.1 * nn.sigmoid(3 * logits[:-1]) - 0.05).clip(0, 1)
+        lottery = wanted[:-1] * jnp.minimum(certain, most)[:, None]
+        wildcard = wanted[-1] * jnp.minimum(_least(spare[:, None] - lottery), most)
+        if setting.demand == "unit":
+            excess = jnp.maximum(sum(lottery, wildcard), 1)
+            lottery, wildcard = lottery / excess, wildcard / excess
+        price = _dot(typical, lottery) + typical.max() * wildcard
+        price = price * jnp.exp(0.15 * logits[-1].clip(-40, 40)) + _TINY * setting.scale
+        if not strong.all():
+            shrink = _shrinkage(stock[:, ~strong], classes, ~strong, lottery, wildcard, price)
+            lottery, wildcard = lottery * shrink, wildcard * shrink
+
+        def choose(types: jax.Array) -> tuple[jax.Array, jax.Array]:
+            values, budget = types[:-1], jnp.minimum(types[-1], 1e4 * setting.top_worth)
+            part = jnp.minimum(budget / price, 1) if setting.budgeted else 1.0
+            utility = part * (_dot(values, lottery) + values.max(0) * wildcard - price)
+            if sharpness is None:
+                chosen = (utility.argmax(0) == np.arange(options)[:, None, None]) & (utility >= 0)
+            else:
+                # Buying is smoothed apart from choosing, or many like options would outweigh none.
+                chosen = nn.softmax(sharpness / setting.scale * utility, axis=0)
+                chosen *= nn.sigmoid(sharpness / setting.scale * utility)
+            chosen *= part
+            favourite = (values.argmax(0) == np.arange(items)[:, None])[:, None]
+            shares = jnp.stack([(chosen * each).sum(0) for each in lottery])
+            return shares + favourite * (chosen * wildcard).sum(0), (chosen * price).sum(0)
+
+        if sharpness is None or self.later or not (setting.independent and self.bidder):
+            return choose(types)
+        # A last bidder's menu is dear to make and has one case, so it meets several of her types.
+        shares, payments = jax.vmap(choose)(
+            jnp.stack([jnp.roll(types, s, 1) for s in range(_BUYERS)])
+        )
+        return shares[0], payments.mean(0)
+
+
+def _shrinkage(
+    stock: jax.Array,
+    classes: _Classes,
+    which: np.ndarray,
+    lottery: jax.Array,
+    wildcard: jax.Array,
+    price: jax.Array,
+) -> jax.Array:
+    """The share of each option's goods `[options, cases, batch]` that suits all these classes."""
+    value, budget = (ceiling[which, None, None, None] for ceiling in classes[1:])
+    favourite = classes.favourite[:, which, None, None, None]
+    load = _most(
+        (share + likes * wildcard) / (room[:, None] + _TINY)
+        for share, likes, room in zip(lottery, favourite, stock, strict=True)
+    )
+    # A class takes no more than its budget buys, and nothing that costs more than it is worth.
+    load *= jnp.minimum(np.minimum(budget, 1e20) / price, 1) if np.isfinite(budget).any() else 1
+    tempts = sum(lottery, wildcard) / price * np.minimum(1.0001 * value, 1e20)
+    return 1 / jnp.maximum(jnp.minimum(load, tempts).max(0), 1)
+
+
+class RivalMenus(nn.Module):
+    setting: Setting
+
+    @nn.compact
+    def __call__(self, profiles: jax.Array, sharpness: Any = None) -> Outcome:
+        """With a `sharpness`, bidders choose by a softmax."""
+        setting, items = self.setting, self.setting.items
+        types = profiles.transpose(1, 2, 0)
+        left = jnp.full((items, 1), float(setting.units))
+        allocation, payments = [], []
+        averaged = sharpness is not None and setting.independent
+        longest = 3 if items <= 2 and setting.bidders == 3 else 2
+        for end in range((setting.bidders - 1) % longest + 1, setting.bidders + 1, longest):
+            group = range(max(0, end - longest), end)
+            classes = [_classes(setting, i, place, len(group)) for place, i in enumerate(group)]
+            hers = [each.of(types[i]) for each, i in zip(classes, group, strict=True)]
+            stock = left[:, None, None]
+            for place, bidder in enumerate(group):
+                later = tuple(len(each) for each in hers[place + 1 :])
+                menu = _Menu(setting, bidder, later)
+                shares, payment = menu(stock, classes[place], types[bidder], sharpness)
+                stock = ((stock * hers[place][:, None]).sum(1) - shares).clip(0)
+                if later:
+                    stock = stock.reshape(items, later[0], -1, len(profiles))
+                case = jnp.ones((1, len(profiles)))
+                for each in hers[place + 1 :]:
+                    case = (case[:, None] * each).reshape(-1, len(profiles))
+                # In training, a profile teaches every case that is independent of it.
+                odds = case.mean(1, keepdims=True) if averaged else case
+                shares, payment = (shares * case).sum(1), (payment * odds).sum(0)
+                if sharpness is None:
+                    # Only a rounding can pass these limits.
+                    shares, own = shares.clip(0, left), types[bidder]
+                    payment = jnp.minimum(payment, jnp.minimum(_dot(own[:-1], shares), own[-1]))
+                left = (left - shares).clip(0)
+                allocation.append(shares.T)
+                payments.append(payment)
+        return Outcome(jnp.stack(allocation, 1), jnp.stack(payments, 1))
+
+
+def rival_menus(setting: Setting) -> Construction:
+    network = RivalMenus(setting)
+
+    def init(key: jax.Array) -> Any:
+        return network.init(key, jnp.ones((1, setting.bidders, setting.items + 1)))
+
+    def rule(params: Any, profiles: jax.Array, sharpness: Any = None) -> Any:
+        return network.apply(params, profiles, sharpness)
+
+    def revenue(params: Any, profiles: jax.Array, progress: jax.Array) -> jax.Array:
+        sharpness = anneal(*((100, 5000) if setting.discrete else (60, 400)), progress)
+        return rule(params, profiles, sharpness).payments.sum(1)
+
+    if setting.bidders == 1:
+        return Construction("rival_menus", init, rule, revenue, 2000, 1024, 0.02)
+    size = setting.bidders * setting.items
+    steps, batch = (6000, 256) if size <= 4 else (5000, 128) if size <= 12 else (2000, 128)
+    return Construction("rival_menus", init, rule, revenue, steps, batch, 0.02)
+
+
+def _least(amounts: Any) -> jax.Array:
+    return functools.reduce(jnp.minimum, amounts)
+
+
+def _most(amounts: Any) -> jax.Array:
+    return functools.reduce(jnp.maximum, amounts)
+
+
+def _dot(values: Any, shares: jax.Array) -> jax.Array:
+    return sum((value * share for value, share in zip(values, shares, strict=True)), jnp.zeros(()))
+
+
+def _first_options(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+    """Mostly single items and the favourite, at scattered prices, and a few large bundles."""
+    goods, options = shape[0] - 1, shape[1]
+    logits = np.where(np.arange(goods)[:, None] == np.arange(options) % (goods + 1), 0.5, -0.8)
+    logits[:, goods :: goods + 1] = 0.5
+    noise = (
+        jax.random.normal(key, (*shape[:2], 1, 1))
+        * np.append(np.full(goods, 0.3), 1)[:, None, None, None]
+    )
+    return jnp.broadcast_to(np.vstack([logits, np.zeros(options)])[..., None, None] + noise, shape)
