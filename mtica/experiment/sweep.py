@@ -37,7 +37,7 @@ class PlanSweep(Callback):
                 fail(error)
             sys.exit(traceback.format_exc().rstrip())
         # Hydra's own check would compose every job once more, which takes a minute for a thousand.
-        Sweeper.validate_batch_is_legal = lambda *_: None  # type: ignore[method-assign, assignment]
+        Sweeper.validate_batch_is_legal = lambda *_: None  # type: ignore[method-assign]
         if all(plan.header.family == "spectrum" for plan in plans.values()):
             environment.compile_quickly(records.versions()["jaxlib"])
         done = len(plans) - len(waiting)
