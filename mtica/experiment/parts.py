@@ -36,6 +36,8 @@ def check(config: Config) -> Family:
         build_rules(config)
         _rehearse("bidders", config.bidders)
         build_payment_rule(config)
+    else:
+        _rehearse("audit.searches", config.audit.searches)
     return family
 
 

@@ -83,6 +83,10 @@ def _audit(result: RevenueResult) -> dict[str, str]:
     }
     if not result.settled:
         figures["Regret"] += " or more: the audit's estimate had not settled"
+    if result.held_out:
+        figures["Revenue"] += f" on {result.held_out:,} held-out profiles"
+    if result.construction:
+        figures["Built as"] = result.construction
     for name, audit in (result.baselines | {"As a menu": result.menu}).items():
         if audit:
             figures[name] = f"revenue {audit.revenue:.6g}, regret {audit.regret:.1e}"

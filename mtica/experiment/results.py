@@ -179,12 +179,16 @@ class RevenueResult(Audited):
         baselines: Classical auctions by name, audited on the same profiles.
         menu: With one bidder, the learnt auction as an exactly truthful menu.
         seconds: Spent on the run.
+        construction: What an exactly truthful auction was built as.
+        held_out: How many observed profiles were kept from training, for the audit.
     """
 
     optimal_revenue: float | None
     baselines: dict[str, Audited] = pydantic.Field(repr=False)
     menu: Audited | None = pydantic.Field(repr=False)
     seconds: float
+    construction: str | None = None
+    held_out: int | None = None
 
 
 Result = SpectrumResult | RevenueResult

@@ -225,6 +225,7 @@ def test_a_revenue_sweep_reaches_the_report(command, results):
     settings = [
         "auction=budget_discrete",
         "mechanism.steps=20",
+        "audit.baselines=false",
         "wandb.mode=disabled",
         "output_dir=b",
     ]
