@@ -9,6 +9,7 @@ import filelock
 import hydra
 import numpy as np
 import pytest
+from omegaconf import OmegaConf
 
 from mtica.experiment import cli, parts, records
 from mtica.experiment.plan import parse
@@ -253,11 +254,18 @@ def test_every_built_in_option_is_valid_and_the_paper_has_its_16_settings():
 
     with hydra.initialize_config_dir(str(cli.CONF), version_base="1.3"):
         for path in (cli.CONF / "auction").glob("*.yaml"):
-            if "???" not in path.read_text():
+            if path.stem not in ("bid_file", "observed", "sampled"):  # These need a user's input.
                 checked(f"auction={path.stem}")
         for path in (cli.CONF / "mechanism").glob("*.yaml"):
             auction = "budget_single" if "_target_: regretnet" in path.read_text() else "mrvm_10"
             checked(f"auction={auction}", f"mechanism={path.stem}")
+        for path in (cli.CONF / "bidders").glob("*.yaml"):
+            checked(f"bidders={path.stem}")
+        for path in (cli.CONF / "experiment").glob("*.yaml"):
+            swept = OmegaConf.load(path).hydra.sweeper.params
+            for group in swept.keys() & {"auction", "mechanism", "bidders"}:
+                options = {option.stem for option in (cli.CONF / group).iterdir()}
+                assert set(swept[group].split(",")) <= options
         paper = hydra.compose("config", ["experiment=paper"], return_hydra_config=True)
         axes = {key: value.split(",") for key, value in paper.hydra.sweeper.params.items()}
         auctions = [checked(f"auction={name}")[0].auction for name in axes["auction"]]
