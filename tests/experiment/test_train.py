@@ -1,4 +1,5 @@
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -254,7 +255,8 @@ def test_every_built_in_option_is_valid_and_the_paper_has_its_16_settings():
 
     with hydra.initialize_config_dir(str(cli.CONF), version_base="1.3"):
         for path in (cli.CONF / "auction").glob("*.yaml"):
-            if path.stem not in ("bid_file", "observed", "sampled"):  # These need a user's input.
+            # The others need a user's input.
+            if not re.search(r"\?\?\?|path: null", path.read_text()):
                 checked(f"auction={path.stem}")
         for path in (cli.CONF / "mechanism").glob("*.yaml"):
             auction = "budget_single" if "_target_: regretnet" in path.read_text() else "mrvm_10"
