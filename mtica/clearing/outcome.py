@@ -9,7 +9,7 @@ import numpy as np
 
 from mtica.allocation.solver import Solver
 from mtica.clearing.amounts import Amount
-from mtica.clearing.award import Award
+from mtica.clearing.award import Award, Progress
 from mtica.clearing.bids import Bids
 from mtica.clearing.conflicts import Conflicts
 from mtica.clearing.packing import Packing
@@ -72,6 +72,7 @@ def clear(
     seed: int = 0,
     names: tuple[Sequence[str], Sequence[str]] | None = None,
     reserve: Sequence[Amount] | None = None,
+    progress: Progress = lambda stage, done, total: None,
 ) -> Outcome:
     """The allocation of the highest welfare and its payments, both exact.
 
@@ -85,6 +86,7 @@ def clear(
         seed: Of the draw that decides a tie.
         names: Of the bidders and of the goods, so that the draw does not depend on their order.
         reserve: Per lot, [goods], in place of the market's where floats are too coarse.
+        progress: Is told the stage of the work, the steps done and, where known, their number.
 
     Raises:
         SolverError: If the allocation or a payment cannot be proved.
@@ -93,7 +95,9 @@ def clear(
     numbers = np.flatnonzero(bids.permitted(market))
     reserve = market.reserve.tolist() if reserve is None else reserve
     supply = market.catalogue.supply
-    award = Award(supply, bids[numbers], reserve, solver=solver, seed=seed, names=names)
+    award = Award(
+        supply, bids[numbers], reserve, solver=solver, seed=seed, names=names, progress=progress
+    )
     allocation, won = _by_bidder(market, bids, numbers[award.won])
     values = np.zeros(market.bidders)
     values[award.winners] = award.values

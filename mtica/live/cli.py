@@ -4,10 +4,8 @@ import argparse
 import atexit
 import gc
 import io
-import math
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +14,7 @@ from mtica.live import commands
 from mtica.live.engine import DEFAULT_MECHANISM
 from mtica.live.opening import make_settings
 from mtica.live.solving import Solving
+from mtica.terminal import seconds
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -61,13 +60,6 @@ def _start(
     commands.start(folder, items, bidders, caps, settings, solving)
 
 
-def _seconds(text: str) -> float:
-    with suppress(ValueError):
-        if 0 < (seconds := float(text)) < math.inf:
-            return seconds
-    raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds above 0")
-
-
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="mtica-live",
@@ -83,7 +75,7 @@ def _parser() -> argparse.ArgumentParser:
         option = subparser.add_argument_group("solving").add_argument
         default = "cbc" if command is commands.start else "the one given to start"
         option("--solver", choices=["cbc", "highs"], help=f"(default: {default})")
-        option("--time-limit", type=_seconds, metavar="SECONDS", help="of one solve (default: 600)")
+        option("--time-limit", type=seconds, metavar="SECONDS", help="of one solve (default: 600)")
         return subparser
 
     start = add(commands.start)

@@ -12,6 +12,7 @@ from mtica.live.history import history, permitted_bids
 from mtica.live.record import Award, Bid, Outcome, Record
 from mtica.live.solving import Solving
 from mtica.market import certified_share
+from mtica.terminal import progress_bar
 
 # Any allocation gives a true certificate, so a round never waits long for the best.
 _PROVISIONAL_NODES = 200
@@ -27,15 +28,18 @@ def outcome(record: Record, solving: Solving) -> Outcome:
     """
     by_bidder, settings = permitted_bids(record), record.settings
     bids = [bid for own in by_bidder for bid in own]
-    cleared = clear(
-        record.rules.market,
-        _sealed(record, bids),
-        settings.payments,
-        solving.solver(settings),
-        seed=settings.seed,
-        names=([bidder.name for bidder in record.bidders], [item.name for item in record.items]),
-        reserve=[item.reserve for item in record.items],
-    )
+    names = [bidder.name for bidder in record.bidders], [item.name for item in record.items]
+    with progress_bar("winners") as progress:
+        cleared = clear(
+            record.rules.market,
+            _sealed(record, bids),
+            settings.payments,
+            solving.solver(settings),
+            seed=settings.seed,
+            names=names,
+            reserve=[item.reserve for item in record.items],
+            progress=progress,
+        )
     assert cleared.exact_payments is not None
     awards = tuple(
         Award(bidder, bids[won].query.id, _charged(record, bids[won], payment))

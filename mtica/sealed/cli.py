@@ -2,18 +2,13 @@
 
 import argparse
 import io
-import math
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
-from tqdm import tqdm
-
 from mtica.clearing import Solver, payment_rule
-from mtica.clearing.award import Progress
 from mtica.errors import InputError, MticaError, SolverError
 from mtica.files import write_atomically
 from mtica.formats.amounts import CENTS, money, total
@@ -21,6 +16,7 @@ from mtica.formats.outcome import outcome_csv
 from mtica.formats.table import csv_bytes
 from mtica.formats.text import as_text, counted
 from mtica.sealed.sale import Result, Sale
+from mtica.terminal import progress_bar, seconds
 
 _LINES_SHOWN = 20
 
@@ -54,7 +50,7 @@ def _run(given: argparse.Namespace) -> None:
         sys.path.append(str(Path.cwd()))
     rule, solver = payment_rule(given.payments), Solver(given.solver, given.time_limit)
     _check_outputs([given.out, given.excluded], [given.bids, given.items, given.caps])
-    with _progress_bar() as progress:
+    with progress_bar("reading") as progress:
         sale = Sale.read(given.bids, given.items, given.caps)
         result = sale.settle(rule, solver, given.seed, progress)
     if given.excluded:
@@ -84,21 +80,6 @@ def _check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None]
 def _is_same(one: Path, other: Path) -> bool:
     both_exist = one.exists() and other.exists()
     return one.samefile(other) if both_exist else one.resolve() == other.resolve()
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Progress]:
-    """On a terminal only."""
-    with tqdm(desc="reading", unit=" solves", leave=False, disable=None, miniters=0) as bar:
-
-        def show(stage: str, done: int, steps: int | None) -> None:
-            if not bar.disable:
-                if bar.desc != stage:
-                    bar.desc, bar.total = stage, steps
-                    bar.reset()
-                bar.update(done - bar.n)
-
-        yield show
 
 
 def _summary(sale: Sale, result: Result, given: argparse.Namespace) -> Iterator[str]:
@@ -132,15 +113,6 @@ def _summary(sale: Sale, result: Result, given: argparse.Namespace) -> Iterator[
         yield f"There was a tie, which the draw with --seed {given.seed} decided."
     if given.out:
         yield f"The outcome is in {given.out}."
-
-
-def _seconds(text: str) -> float:
-    try:
-        if 0 < (seconds := float(text)) < math.inf:
-            return seconds
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds above 0")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -177,7 +149,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     option(
         "--time-limit",
-        type=_seconds,
+        type=seconds,
         default=Solver().time_limit,
         metavar="SECONDS",
         help="for each solve (default: %(default)g)",
