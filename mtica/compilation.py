@@ -3,6 +3,7 @@
 import contextlib
 import os
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 
 import jax
@@ -72,6 +73,25 @@ def trim_memory() -> None:
     """Forgets this process's compiled code once there is much of it. Call it between runs."""
     if len(jax.extend.backend.get_backend().live_executables()) > _MAX_PROGRAMS_IN_MEMORY:
         jax.clear_caches()
+
+
+@contextlib.contextmanager
+def compile_times() -> Iterator[dict[float, float]]:
+    """Gathers the seconds of each stretch of tracing, compiling or loading code, by its start."""
+    stretches: dict[float, float] = {}
+
+    def note(event: str, start_time: float, end_time: float, **kwargs: str | int) -> None:
+        if event.startswith("/jax/core/compile/"):
+            # A stretch ends after those within it, and takes their place.
+            while stretches and next(reversed(stretches)) >= start_time:
+                stretches.popitem()
+            stretches[start_time] = end_time - start_time
+
+    jax.monitoring.register_event_time_span_listener(note)
+    try:
+        yield stretches
+    finally:
+        jax.monitoring.unregister_event_time_span_listener(note)
 
 
 def _open_store(path: str) -> tuple[ProgramStore, str]:

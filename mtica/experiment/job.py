@@ -50,13 +50,17 @@ def _record(plan: Plan) -> Record:
 
 # Each family takes a second or more to import, so a run loads only its own, and only now.
 def _work(plan: Plan, log: _Log) -> Result:
-    from mtica.compilation import enable_cache, trim_memory
+    from mtica.compilation import compile_times, enable_cache, trim_memory
 
     started = time.perf_counter()
     enable_cache()
     trim_memory()
-    result = _revenue(plan, log) if plan.header.family == "revenue" else _spectrum(plan, log)
-    return result.model_copy(update={"seconds": time.perf_counter() - started})
+    if plan.header.family == "revenue":
+        return _revenue(plan, log).model_copy(update={"seconds": time.perf_counter() - started})
+    with compile_times() as stretches:
+        result = _spectrum(plan, log)
+    seconds, compiling = time.perf_counter() - started, sum(stretches.values(), 0.0)
+    return result.model_copy(update={"seconds": seconds, "compile_seconds": compiling})
 
 
 def _revenue(plan: Plan, log: _Log) -> RevenueResult:

@@ -122,6 +122,7 @@ class SpectrumResult(Fields):
         reserves: Of the lots sold. They are part of `revenue`, and taken off every welfare.
         coverage: The share of true values inside the final estimate's 90% intervals.
         fits: How the fits after the rounds went.
+        compile_seconds: The part of `seconds` that JAX spent compiling, where that was measured.
     """
 
     efficiency: float | None
@@ -148,6 +149,12 @@ class SpectrumResult(Fields):
     reserves: float = 0.0
     coverage: float | None = None
     fits: Fits | None = None
+    compile_seconds: float | None = None
+
+    @property
+    def run_seconds(self) -> float:
+        """Without compilation, which falls to whichever run comes first."""
+        return self.seconds - (self.compile_seconds or 0)
 
     @property
     def utilities(self) -> list[float] | None:

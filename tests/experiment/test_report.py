@@ -261,3 +261,15 @@ def test_bad_arguments_get_one_line(command, workplace):
     assert command(cli.main, "nowhere").err == "error: there are no runs in nowhere\n"
     write_run(workplace / "b/a", "mlca", 1, 0.5)
     assert "unknown baseline 'mcla'" in command(cli.main, "b", "--baseline", "mcla").err
+
+
+def test_efficiency_and_revenue_stand_side_by_side_and_times_leave_out_compiling(tmp_path):
+    for most in (10, 20):
+        figures_ = {"revenue": 2.0 * most, "seconds": 9.0, "compile_seconds": 7.0}
+        config = {"queries": {"init": 1, "round": 1, "max": most}}
+        write_run(tmp_path / str(most), "cca", 1, most / 25, config=config, **figures_)
+    plots = {plot.name: plot for plot in figures.spectrum_plots(arrange(read_runs(tmp_path)[0]))}
+    efficiency, revenue = plots["efficiency_and_revenue"].figure.axes
+    np.testing.assert_allclose(efficiency.lines[0].get_xydata(), [[10, 0.4], [20, 0.8]])
+    np.testing.assert_allclose(revenue.lines[0].get_xydata(), [[10, 0.2], [20, 0.4]])
+    assert {row["cca"].text for row in table(tmp_path, "run_seconds").values()} == {"2.0"}

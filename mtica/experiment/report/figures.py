@@ -5,6 +5,7 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFor
 from mtica.experiment.config import Tree
 from mtica.experiment.identity import fingerprint
 from mtica.experiment.report import published
-from mtica.experiment.report.ratios import RATIOS, Ratio
+from mtica.experiment.report.ratios import RATIOS, REVENUE_OF_OPTIMUM, Ratio
 from mtica.experiment.report.statistics import Interval, mean_interval, spread
 from mtica.experiment.report.study import Study
 
@@ -48,7 +49,7 @@ class Plot:
 def spectrum_plots(study: Study) -> list[Plot]:
     bars = "Means over the seeds; bars are one standard deviation."
     bands = "Bands are 95% intervals of the mean."
-    seconds = _means(study, "seconds")
+    seconds = _means(study, "run_seconds")
     return [
         Plot(
             "efficiency",
@@ -75,6 +76,13 @@ def spectrum_plots(study: Study) -> list[Plot]:
             _by_budget(study),
         ),
         Plot(
+            "efficiency_and_revenue",
+            "Efficiency and revenue against queries",
+            "Each point is a whole auction with that budget. Revenue is a share of the optimal "
+            "welfare. Bars are 95% intervals.",
+            _with_revenue(study),
+        ),
+        Plot(
             "mape_by_queries",
             "MAPE against queries",
             "The paper's Figure 2: mean error of the networks, as a fraction. Its round k uses "
@@ -82,7 +90,12 @@ def spectrum_plots(study: Study) -> list[Plot]:
             _by_round(study, "mape", "MAPE", log=True),
         ),
         *(_ratio_plot(study, ratio) for ratio in RATIOS),
-        Plot("seconds", "Run time", bars, _dots(study, seconds, "Seconds", log=True)),
+        Plot(
+            "seconds",
+            "Run time",
+            f"Without compilation. {bars}",
+            _dots(study, seconds, "Seconds", log=True),
+        ),
     ]
 
 
@@ -239,6 +252,54 @@ def _by_budget(study: Study) -> Figure | None:
     return _series(study, lambda setting: setting["queries.max"], ["queries.max"], "queries.max")
 
 
+def _with_revenue(study: Study) -> Figure | None:
+    """Pairs of panels, one pair for each setting that was run at several budgets."""
+    revenues = REVENUE_OF_OPTIMUM.estimates(study)
+    lines = _lines(study, list(revenues), lambda tree: tree["queries.max"], ["queries.max"])
+    if not lines:
+        return None
+    efficiencies = {
+        setting: {m: mean_interval(study.values(setting, m, "efficiency")) for m in row}
+        for setting, row in revenues.items()
+    }
+    measures = {"efficiency": efficiencies, "revenue": revenues}
+    titles = [f"{_title(line, ['queries.max'])}: {name}" for line in lines for name in measures]
+    figure, panels = _panels(titles, "Queries per bidder", "Share of the optimum", shared=False)
+    for (line, measure), axes in zip(product(lines, measures.values()), panels, strict=True):
+        for mechanism in study.mechanisms:
+            points = [
+                (x, *measure[s][mechanism]) for x, s in line.items() if mechanism in measure[s]
+            ]
+            if points:
+                axes.errorbar(
+                    *np.array(points, float).T, elinewidth=0.8, **_style(study, mechanism)
+                )
+        axes.set_xscale("log")
+        axes.set_xticks(list(line), map(str, line))
+        axes.minorticks_off()
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    _legend(figure, study, [m for m in study.mechanisms if any(m in r for r in revenues.values())])
+    return figure
+
+
+def _lines(
+    study: Study, settings: list[str], position: Callable[[Tree], int | None], varied: Sequence[str]
+) -> list[dict[int, str]]:
+    """Groups of settings that differ only in the `varied` keys, each by its position."""
+    groups: dict[str, dict[int, str]] = defaultdict(dict)
+    for setting in settings:
+        tree = study.settings[setting].setting
+        if (x := position(tree)) is not None:
+            groups[fingerprint({key: tree[key] for key in tree.keys() - varied})][x] = setting
+    return [dict(sorted(line.items())) for line in groups.values() if len(line) > 1]
+
+
+def _title(line: dict[int, str], varied: Sequence[str], name: str | None = None) -> str:
+    on_axis = tuple(f"{key.removeprefix('auction.')}=" for key in varied)
+    auction, *changes = line[min(line)].split(", ")
+    return ", ".join([name or auction, *(c for c in changes if not c.startswith(on_axis))])
+
+
 def _series(
     study: Study,
     position: Callable[[Tree], int | None],
@@ -248,21 +309,9 @@ def _series(
 ) -> Figure | None:
     """Efficiency along the `varied` keys, in one panel for each choice of all the others."""
     settings, mechanisms = study.having("efficiency")
-    groups: dict[str, dict[int, str]] = defaultdict(dict)
-    for setting in settings:
-        tree = study.settings[setting].setting
-        if (x := position(tree)) is not None:
-            groups[fingerprint({key: tree[key] for key in tree.keys() - varied})][x] = setting
-    lines = [dict(sorted(line.items())) for line in groups.values() if len(line) > 1]
-    if not lines:
+    if not (lines := _lines(study, settings, position, varied)):
         return None
-    on_axis = tuple(f"{key.removeprefix('auction.')}=" for key in varied)
-    titles = []
-    for line in lines:
-        auction, *changes = line[min(line)].split(", ")
-        titles.append(
-            ", ".join([name or auction, *(c for c in changes if not c.startswith(on_axis))])
-        )
+    titles = [_title(line, varied, name) for line in lines]
     figure, panels = _panels(titles, label, "Efficiency", shared=True)
     dashed = None
     for line, axes in zip(lines, panels, strict=True):

@@ -65,6 +65,15 @@ def _gain_from_lying(study: Study, setting: str, mechanism: str) -> Interval | N
     return share(gains, earned)
 
 
+REVENUE_OF_OPTIMUM = Ratio(
+    name="revenue_of_optimum",
+    figure="revenue",
+    title="Revenue as a share of the optimum",
+    caption="Revenue over the optimal welfare, both net of reserves and summed over the seeds.",
+    form="{:.1%}",
+    reference=0,
+    estimate=_revenue_of_optimum,
+)
 RATIOS = (
     Ratio(
         name="revenue_of_vcg",
@@ -75,15 +84,7 @@ RATIOS = (
         reference=1,
         estimate=_revenue_of_vcg,
     ),
-    Ratio(
-        name="revenue_of_optimum",
-        figure="revenue",
-        title="Revenue as a share of the optimum",
-        caption="Revenue over the optimal welfare, both net of reserves and summed over the seeds.",
-        form="{:.1%}",
-        reference=0,
-        estimate=_revenue_of_optimum,
-    ),
+    REVENUE_OF_OPTIMUM,
     Ratio(
         name="gain_from_lying",
         figure="gain_from_lying",

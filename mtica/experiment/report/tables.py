@@ -52,7 +52,7 @@ def spectrum_tables(study: Study, baseline: str | None = None) -> list[Table]:
         _fits(study),
         _grid(study, "welfare", "Welfare", "In the bidders' own units.", "{:.4g}"),
         _grid(study, "revenue", "Revenue", "Payments, in the bidders' own units.", "{:.3g}"),
-        _grid(study, "seconds", "Run time", "Seconds, with any cache that was filled.", "{:.1f}"),
+        _grid(study, "run_seconds", "Run time", "Seconds, without compilation.", "{:.1f}"),
     ]
 
 
