@@ -103,12 +103,15 @@ class Mechanism:
         use_catalogue: If false, every item is treated as distinct and unlabelled.
         marginal_economies: Whether each bidder draws its own, or all follow one common draw. That
             needs few fits, and asks whole allocations of those economies, which raises revenue.
+        clock_bids: Whether a demand also counts as a bid of its cost, as in a clock auction.
+            Otherwise only bundles with a reported value can win.
     """
 
     rule: QueryRule
     learner: Learner | None = None
     use_catalogue: bool = True
     marginal_economies: Literal["independent", "common"] = "common"
+    clock_bids: bool = False
 
     def __post_init__(self) -> None:
         if self.asks_demands and not self.use_catalogue:

@@ -4,6 +4,7 @@ from typing import Literal
 
 from mtica.auction.baselines import RandomPartitions, RandomQueries
 from mtica.auction.bids import SimpleBids
+from mtica.auction.clocks.presets import PUBLISHED
 from mtica.auction.informed import InformedQueries
 from mtica.auction.mechanism import Mechanism
 from mtica.auction.predicted import PredictedAllocation
@@ -26,4 +27,5 @@ PRESETS = {
     "mt_mlca_r": _paper("rear"),
     "random_queries": Mechanism(RandomQueries()),
     "random_partitions": Mechanism(RandomPartitions()),
+    **PUBLISHED,
 }

@@ -10,6 +10,7 @@ from dataclasses import replace
 from numpy.typing import ArrayLike
 
 from mtica.allocation.solver import Solver
+from mtica.auction.clocks import bids_with_demands
 from mtica.auction.economies import Round
 from mtica.auction.mechanism import Mechanism, QueryBudget
 from mtica.auction.state import AuctionState, take_demands, volunteer
@@ -79,7 +80,7 @@ def tell(
 def settle(
     state: AuctionState, *, payments: bool = True, rule: str | PaymentRule = "vcg"
 ) -> Outcome:
-    """The best allocation of reported bundles and its payments, after any round.
+    """The best allocation of the bids and its payments, after any round.
 
     Args:
         state: The auction.
@@ -89,7 +90,8 @@ def settle(
     Raises:
         SolverError: If either cannot be proved exact.
     """
-    bids = Bids.from_reports(state.reports)
+    clock = state.mechanism.clock_bids
+    bids = bids_with_demands(state.history) if clock else Bids.from_reports(state.reports)
     return clear(state.market, bids, rule if payments else None, state.solver, seed=state.seed)
 
 

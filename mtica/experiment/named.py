@@ -39,12 +39,13 @@ def run(
     """
     if jax.config.values["jax_compilation_cache_dir"] is None:
         enable_cache()
-    if isinstance(auction, str):
-        config = _config(auction)
-        auction = instantiate(config.auction, _convert_="all")
-        mechanism = mechanism or instantiate(config.mechanism, _convert_="all")
     if isinstance(mechanism, str) and mechanism not in PRESETS:
         raise InputError(f"no mechanism is named {mechanism!r}; choose from {', '.join(PRESETS)}")
+    if isinstance(auction, str):
+        config = _config(auction, mechanism if isinstance(mechanism, str) else None)
+        auction = instantiate(config.auction, _convert_="all")
+        if not isinstance(mechanism, Mechanism):
+            mechanism = instantiate(config.mechanism, _convert_="all")
     if not isinstance(mechanism, Mechanism):
         mechanism = PRESETS[mechanism or "mtica"]
     budget = queries if isinstance(queries, QueryBudget) else QueryBudget(max=queries)
@@ -52,7 +53,7 @@ def run(
     return spectrum.run(model, mechanism, budget, seed=seed, **options)
 
 
-def _config(name: str) -> DictConfig:
+def _config(name: str, mechanism: str | None) -> DictConfig:
     names = [path.stem for path in sorted((CONF / "auction").glob("*.yaml")) if _stands_alone(path)]
     if name not in names:
         choices = ", ".join(names)
@@ -60,7 +61,8 @@ def _config(name: str) -> DictConfig:
             f"no built-in combinatorial auction is named {name!r}; choose from {choices}"
         )
     with initialize_config_dir(str(CONF), version_base="1.3"):
-        return compose("config", [f"auction={name}"])
+        chosen = [f"mechanism={mechanism}"] if mechanism else []
+        return compose("config", [f"auction={name}", *chosen])
 
 
 def _stands_alone(path: Path) -> bool:

@@ -69,6 +69,11 @@ def state_of(record: Record, solving: Solving) -> "AuctionState":
             f"no mechanism is named {settings.mechanism!r}; "
             f"choose from {', '.join(auction.PRESETS)}"
         )
+    if auction.PRESETS[settings.mechanism].clock_bids:
+        raise InputError(
+            f"{settings.mechanism} lets a package win without a value, which a live auction does "
+            f"not; choose another mechanism, such as {DEFAULT_MECHANISM}"
+        )
     enable_cache()
     state = auction.start(
         # A bidder cannot tell identical lots apart, so no mechanism may ask as if it could.

@@ -33,6 +33,7 @@ from mtica.simulation.strategies.bluff import Bluff
 from mtica.simulation.strategies.imprecise import Imprecise
 from mtica.simulation.strategies.overbid import Overbid
 from mtica.simulation.strategies.scale import Scale
+from mtica.simulation.strategies.supplementary import Supplementary
 
 __all__ = [
     "Absent",
@@ -65,6 +66,7 @@ __all__ = [
     "Slots",
     "Srvm",
     "Strategy",
+    "Supplementary",
     "TableModel",
     "TermModel",
     "Timber",

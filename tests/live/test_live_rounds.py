@@ -167,6 +167,7 @@ def test_every_bidder_is_asked_as_often_as_promised(new_sale, options, rounds):
         (["--per-round", 0], "--per-round must be"),
         (["--seed", -1], "--seed must be"),
         (["--mechanism", "best"], "choose from"),
+        (["--mechanism", "cca"], "without a value"),
     ],
 )
 def test_bad_settings(new_sale, options, cause):
