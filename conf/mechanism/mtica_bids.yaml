@@ -1,4 +1,12 @@
-# Asks each bidder's best bundle at given prices, and its value.
+# Bids at learnt prices, then value queries. Knows the public catalogue.
 _target_: mtica.auction.Mechanism
+learner:
+  _target_: mtica.learning.AdaptiveLearner
+  steps: 100
+  advantage: 1.3
 rule:
-  _target_: mtica.auction.SimpleBids
+  _target_: mtica.auction.BidsAndValues
+  opening: 0.3
+  learnt: 0.5
+  takeover_rounds: 0.2
+  revenue_weight: 0.5

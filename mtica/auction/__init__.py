@@ -1,7 +1,7 @@
 """The mechanism: state transitions and query rules. Nothing here knows a true value."""
 
 from mtica.auction.baselines import RandomPartitions, RandomQueries
-from mtica.auction.bids import SimpleBids
+from mtica.auction.bids import Bidding, BidsAndValues
 from mtica.auction.economies import economy_of, fit
 from mtica.auction.informed import Allocation, Information, InformedQueries, Opening
 from mtica.auction.mechanism import Economy, Mechanism, QueryBudget, QueryRule
@@ -17,6 +17,8 @@ __all__ = [
     "PRESETS",
     "Allocation",
     "AuctionState",
+    "Bidding",
+    "BidsAndValues",
     "Economy",
     "Information",
     "InformedQueries",
@@ -29,7 +31,6 @@ __all__ = [
     "QueryRule",
     "RandomPartitions",
     "RandomQueries",
-    "SimpleBids",
     "add_reports",
     "ask",
     "branch",

@@ -6,11 +6,14 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field, NonNegativeFloat
 
-from mtica.allocation.valuations import Effort
-from mtica.auction.mechanism import Economy
-from mtica.auction.phases import Phases, require
-from mtica.learning.base import Learner, Posterior
-from mtica.market import Counts, DemandQuery, Ints
+from mtica.allocation.valuations import Effort, Valuations
+from mtica.auction.mechanism import Economy, QueryRule
+from mtica.auction.phases import Phased, require
+from mtica.auction.shares import best_shares
+from mtica.auction.takeovers import takeovers
+from mtica.learning.base import CONTENDERS, Learner, Posterior
+from mtica.market import Counts
+from mtica.market.contradictions import without_wild
 from mtica.settings import settings
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
@@ -37,49 +40,64 @@ class Opening:
 class Information:
     """Asks the bundle that tells most about the bundles that a bidder might win.
 
+    Once the best allocation is fairly clear it asks that, which teaches about as much and leaves
+    reports that fit together, should the auction end early.
+
     Attributes:
         allocation_rounds: The fraction of the rounds, at the end, that it leaves to later phases.
             It also leaves the last round, every marginal economy, and every round after the
             bidders have answered as many queries as there are lots.
+        regret: The allocation is clear if it loses less than this fraction under a posterior draw.
     """
 
     allocation_rounds: Fraction = 0.2
+    regret: Fraction = 0.07
 
     def check(self, learner: Learner | None) -> None:
-        require(self, learner, "contenders", "informative")
+        require(self, learner, "draw", "contenders", "informative")
 
     def applies(self, economy: Economy) -> bool:
-        late = max(math.ceil(self.allocation_rounds * economy.rounds), 1)
         # One answer per lot would settle additive values. What is left after so many is mostly
         # the networks' misfit, and that matters only near the best allocation.
         few = economy.reports.mask.sum(axis=1).mean() < economy.market.catalogue.items
         # A marginal economy is there to set a payment, and only its allocation can do that.
-        return bool(economy.rounds - economy.round > late and few and economy.present.all())
+        return bool(few and economy.present.all()) and not _late(economy, self.allocation_rounds)
 
     def __call__(
         self, economy: Economy, estimate: Posterior | None, rng: np.random.Generator
     ) -> Counts:
         if estimate is None:
             return Opening()(economy, estimate, rng)
-        market = economy.market.only(economy.present)
-        targets = estimate.contenders(market, economy.solver, rng)
-        return estimate.informative(market, economy.asked, targets, economy.wanted, rng)
+        market, drawn = economy.market.only(economy.present), estimate.draw(rng)
+        shares = best_shares(economy, estimate.mean(), rng, Effort(searches=2))
+        both = np.stack([shares, best_shares(economy, drawn, rng, Effort(searches=CONTENDERS))], 1)
+        expected, best = (drawn.values(both) - both @ market.reserve).sum(axis=0)
+        bundles = shares * (expected >= (1 - self.regret) * best)
+        if not (economy.wanted & economy.is_known(bundles)).any():
+            return bundles
+        targets = np.hstack([both, estimate.contenders(market, economy.solver, rng)])
+        return _filled(economy, estimate, bundles, targets, rng)
 
 
 @settings
 class Allocation:
     """Asks each bidder its share of the allocation with the highest expected welfare.
 
-    A bidder whose share is empty or known is asked a bundle that it nearly won, or else an
-    informative one.
+    A bidder whose share is empty or known is asked a takeover, which sets a winner's payment, or
+    else a bundle that it nearly won, or else an informative one.
 
     Attributes:
         method: `auto` limits the work; `milp` proves the gap.
         gap: Relative, for the MILP.
+        takeover_rounds: The fraction of the rounds, at the end, that ask takeovers.
+        revenue_weight: Such a round asks everyone a takeover, and nobody its share, if that is
+            expected to raise the welfare plus so much of the revenue.
     """
 
     method: Literal["auto", "milp"] = "auto"
     gap: NonNegativeFloat = 1e-3
+    takeover_rounds: Fraction = 0.2
+    revenue_weight: NonNegativeFloat = 0.12
 
     def check(self, learner: Learner | None) -> None:
         require(self, learner, "optimistic", "contenders", "informative")
@@ -89,40 +107,65 @@ class Allocation:
     ) -> Counts:
         if estimate is None:
             return Opening()(economy, estimate, rng)
-        market, solver = economy.market.only(economy.present), economy.solver
         effort = Effort(exact=self.method == "milp", gap=self.gap)
-        valuations = estimate.optimistic(_optimism(economy, rng))
-        bundles = valuations.allocate(market, economy.present, solver, rng, effort)
+        bundles = best_shares(economy, estimate.optimistic(_optimism(economy, rng)), rng, effort)
+        if self.takeover_rounds and economy.present.all() and _late(economy, self.takeover_rounds):
+            bundles = self._with_takeovers(economy, estimate.mean(), bundles, rng)
         if not (economy.wanted & economy.is_known(bundles)).any():
             return bundles
-        targets = estimate.contenders(market, solver, rng, _optimism(economy, rng))
+        market = economy.market.only(economy.present)
+        targets = estimate.contenders(market, economy.solver, rng, _optimism(economy, rng))
         for target in targets.swapaxes(0, 1)[::-1]:
             bundles = np.where(economy.is_known(bundles)[:, None], target, bundles)
-        rest = economy.wanted & economy.is_known(bundles)
-        informative = estimate.informative(market, economy.asked, targets, rest, rng)
-        return np.where(rest[:, None], informative, bundles)
+        return _filled(economy, estimate, bundles, targets, rng)
+
+    def _with_takeovers(
+        self, economy: Economy, valuations: Valuations, shares: Counts, rng: np.random.Generator
+    ) -> Counts:
+        reports, new = without_wild(economy.history).reports, ~economy.is_known(shares)
+        expected = reports.add(shares[:, None], valuations.values(shares[:, None]), new[:, None])
+        plans = [takeovers(economy, valuations, reports, economy.wanted, rng)]
+        if new.any():
+            plans.append(takeovers(economy, valuations, expected, economy.wanted & ~new, rng))
+        plan = max(plans[::-1], key=lambda each: each.welfare + self.revenue_weight * each.revenue)
+        return np.where(plan.bundles.any(axis=1, keepdims=True), plan.bundles, shares)
 
 
 @settings
-class InformedQueries:
+class InformedQueries(Phased):
     """`Opening`, `Information` and `Allocation` in turn, with their settings in one place."""
 
-    allocation_rounds: Fraction = 0.2
-    method: Literal["auto", "milp"] = "auto"
-    gap: NonNegativeFloat = 1e-3
+    allocation_rounds: Fraction = Information().allocation_rounds
+    method: Literal["auto", "milp"] = Allocation().method
+    gap: NonNegativeFloat = Allocation().gap
+    regret: Fraction = Information().regret
+    takeover_rounds: Fraction = Allocation().takeover_rounds
+    revenue_weight: NonNegativeFloat = Allocation().revenue_weight
 
     @property
-    def phases(self) -> Phases:
-        information = Information(self.allocation_rounds)
-        return Phases((Opening(), information, Allocation(self.method, self.gap)))
+    def phases(self) -> tuple[QueryRule, ...]:
+        allocation = Allocation(self.method, self.gap, self.takeover_rounds, self.revenue_weight)
+        return Opening(), Information(self.allocation_rounds, self.regret), allocation
 
-    def check(self, learner: Learner | None) -> None:
-        require(self, learner, "optimistic", "contenders", "informative")
 
-    def __call__(
-        self, economy: Economy, estimate: Posterior | None, rng: np.random.Generator
-    ) -> Ints | DemandQuery:
-        return self.phases(economy, estimate, rng)
+def _late(economy: Economy, fraction: float) -> bool:
+    """Whether the round is the last, or in that last fraction of the rounds."""
+    return economy.rounds - economy.round <= max(math.ceil(fraction * economy.rounds), 1)
+
+
+def _filled(
+    economy: Economy,
+    estimate: Posterior,
+    bundles: Counts,
+    targets: Counts,
+    rng: np.random.Generator,
+) -> Counts:
+    """The bundles, with an informative one in place of each that is empty or known."""
+    market, rest = economy.market.only(economy.present), economy.wanted & economy.is_known(bundles)
+    if not rest.any():
+        return bundles
+    informative = estimate.informative(market, economy.asked, targets, rest, rng)
+    return np.where(rest[:, None], informative, bundles)
 
 
 def _optimism(economy: Economy, rng: np.random.Generator) -> float:

@@ -1,7 +1,7 @@
 """Query rules that are put together from phases."""
 
 import inspect
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -13,15 +13,17 @@ from mtica.market import DemandQuery, Ints
 from mtica.settings import settings
 
 
-@settings
-class Phases:
-    """A query rule that leaves each economy to the first phase that applies to it.
+class Phased:
+    """A query rule that leaves each economy to the first of its `phases` that applies to it.
 
     A phase is a query rule that may have `applies(economy) -> bool`; without it, it always does.
     Phases keep no state: whatever one needs to know of earlier rounds is in the economy's history.
     """
 
-    phases: Annotated[tuple[QueryRule, ...], Field(min_length=1)]
+    if TYPE_CHECKING:  # A subclass has them as a setting, or builds them from its settings.
+
+        @property
+        def phases(self) -> tuple[QueryRule, ...]: ...
 
     @property
     def asks_demands(self) -> bool:
@@ -44,6 +46,13 @@ class Phases:
         self, economy: Economy, estimate: Any, rng: np.random.Generator
     ) -> Ints | DemandQuery:
         return self.phase(economy)(economy, estimate, rng)
+
+
+@settings
+class Phases(Phased):
+    """A query rule made of the given phases; see `Phased`."""
+
+    phases: Annotated[tuple[QueryRule, ...], Field(min_length=1)]
 
 
 def require(rule: object, learner: Learner | None, *methods: str) -> None:

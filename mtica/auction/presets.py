@@ -3,12 +3,12 @@
 from typing import Literal
 
 from mtica.auction.baselines import RandomPartitions, RandomQueries
-from mtica.auction.bids import SimpleBids
+from mtica.auction.bids import BidsAndValues
 from mtica.auction.clocks.presets import PUBLISHED
 from mtica.auction.informed import InformedQueries
 from mtica.auction.mechanism import Mechanism
 from mtica.auction.predicted import PredictedAllocation
-from mtica.learning import MVNN, HierarchicalLearner, NetworkLearner
+from mtica.learning import MVNN, AdaptiveLearner, NetworkLearner
 
 
 def _paper(shared_layers: Literal["none", "front", "rear"]) -> Mechanism:
@@ -20,8 +20,8 @@ def _paper(shared_layers: Literal["none", "front", "rear"]) -> Mechanism:
 
 
 PRESETS = {
-    "mtica": Mechanism(InformedQueries(), HierarchicalLearner()),
-    "mtica_bids": Mechanism(SimpleBids()),
+    "mtica": Mechanism(InformedQueries(), AdaptiveLearner()),
+    "mtica_bids": Mechanism(BidsAndValues(), AdaptiveLearner()),
     "mlca": _paper("none"),
     "mt_mlca_f": _paper("front"),
     "mt_mlca_r": _paper("rear"),

@@ -70,6 +70,7 @@ class Fit(Fields):
     converged: bool
     steps: int
     discarded: dict[str, int]
+    network: str | None = None
 
 
 class Fits(Fields):

@@ -135,7 +135,8 @@ def _fit(info: FitInfo | None) -> Fit | None:
     if info is None:
         return None
     discarded = {name: int(count) for name, count in info.discarded.items()}
-    return Fit(converged=bool(info.converged), steps=int(info.steps), discarded=discarded)
+    converged, steps = bool(info.converged), int(info.steps)
+    return Fit(converged=converged, steps=steps, discarded=discarded, network=info.network)
 
 
 def _in_all(fits: list[Fit]) -> Fits | None:

@@ -1,6 +1,7 @@
 """Monotone networks, the penalty that couples them, and fitting them to reports."""
 
 from mtica.allocation.valuations import Effort, Valuations
+from mtica.learning.adaptive import AdaptiveLearner
 from mtica.learning.base import Estimate, FitInfo, Learner, Posterior
 from mtica.learning.bayes.assumptions import (
     InformationSearch,
@@ -14,10 +15,14 @@ from mtica.learning.bayes.prior import Prior
 from mtica.learning.families import Block, CatalogueNetwork, MrvmNetwork, UnitNetwork
 from mtica.learning.gradient.mvnn import MVNN
 from mtica.learning.gradient.training import NetworkEstimate, NetworkLearner
+from mtica.learning.nested.langevin import Langevin
+from mtica.learning.nested.learner import NestedLearner
+from mtica.learning.nested.network import NestedNetwork
 from mtica.learning.sharing import frobenius_penalty
 
 __all__ = [
     "MVNN",
+    "AdaptiveLearner",
     "Block",
     "CatalogueNetwork",
     "Effort",
@@ -26,8 +31,11 @@ __all__ = [
     "HierarchicalEstimate",
     "HierarchicalLearner",
     "InformationSearch",
+    "Langevin",
     "Learner",
     "MrvmNetwork",
+    "NestedLearner",
+    "NestedNetwork",
     "NetworkEstimate",
     "NetworkLearner",
     "NoisePrior",

@@ -24,11 +24,13 @@ class FitInfo:
         converged: Whether it met its own stopping test, rather than ran out of steps.
         steps: Evaluations of its loss.
         discarded: How many of each kind of thing it had to throw away.
+        network: The name of the network that it fitted, where the learner had a choice.
     """
 
     converged: bool
     steps: int
     discarded: Mapping[str, int] = field(default_factory=dict)
+    network: str | None = None
 
 
 @runtime_checkable
@@ -93,6 +95,7 @@ class Posterior(Estimate, Protocol):
         """
         low, high = self.interval(targets)
         known = (targets[:, :, None] == asked[:, None]).all(axis=-1).any(axis=-1)
+        known |= ~targets.any(axis=-1)
         return targets[np.arange(len(targets)), np.where(known, -1, high - low).argmax(axis=1)]
 
 

@@ -51,8 +51,8 @@ def welfare_bound(market: Market, history: History) -> float | None:
 def _profits(history: History) -> Floats | None:
     """Each demand's profit, [bidders, slots], infinite if unknown; None on a contradiction."""
     reports, demands = history.reports, history.demands
-    stated = reports.value_of(demands.bundles) - (demands.prices * demands.bundles).sum(axis=-1)
-    known = demands.mask & ~np.isnan(stated)
+    stated = history.profits()
+    known = stated < np.inf
     others = reports.values[:, None] - demands.prices @ reports.bundles.mT
     best = others.max(axis=-1, initial=0)
     slack = _ROUNDING * reports.values.max(axis=1, keepdims=True, initial=0)

@@ -128,6 +128,13 @@ class History:
         bidders, _, goods = reports.bundles.shape
         return cls(reports, Demands.empty(bidders, 0, goods))
 
+    def profits(self) -> Floats:
+        """Each demand's reported value less its cost, [bidders, slots]; infinite if unknown."""
+        demands = self.demands
+        costs = (demands.prices * demands.bundles).sum(axis=-1)
+        profits = self.reports.value_of(demands.bundles) - costs
+        return np.where(demands.mask & ~np.isnan(profits), profits, np.inf)
+
     def only(self, present: Mask) -> Self:
         """Erases the answers of the bidders that are not `present`, [bidders]."""
         return type(self)(self.reports.only(present), self.demands.only(present))

@@ -110,6 +110,7 @@ def test_what_the_fits_say_of_themselves_reaches_the_result_and_the_report(train
     assert result["fits"] == {"count": 3, "converged": 2, "discarded": {"reports": 6}}
     assert result["rounds"][0]["fit"] == {
         "converged": False,
+        "network": None,
         "steps": 7,
         "discarded": {"reports": 1},
     }

@@ -24,7 +24,7 @@ from mtica.learning.bayes.estimate import HierarchicalEstimate
 from mtica.learning.bayes.pooling import Data, pool
 from mtica.learning.bayes.prior import Prior
 from mtica.learning.families import CatalogueNetwork, network_for
-from mtica.market import Catalogue, History, Market
+from mtica.market import Catalogue, History, Market, Reports
 from mtica.settings import settings
 
 
@@ -32,7 +32,7 @@ from mtica.settings import settings
 class HierarchicalLearner:
     """Monotone networks built from the catalogue, with a posterior for every bidder.
 
-    It learns from values, and makes no use of a demand beyond its bundle's value.
+    It learns from values. Of demands it uses only those at prices of 0.
 
     Attributes:
         steps: Evaluations of the loss in the joint fit.
@@ -79,7 +79,7 @@ class HierarchicalLearner:
     # Reports pin some directions a million times more tightly than others: too much for float32.
     @jax.enable_x64(True)
     def __call__(self, market: Market, history: History, key: jax.Array) -> HierarchicalEstimate:
-        network, reports = self.network(market), history.reports
+        network, reports = self.network(market), _with_implied(market, history)
         value_scale = float(reports.values.max()) or 1.0
         layout = network.layout() if self.prior is None else self.prior.layout()
         learnt = None if self.prior is None else self.prior.classes(value_scale)
@@ -108,11 +108,20 @@ class HierarchicalLearner:
             reports=reports,
             noise=self.noise,
             information=self.information,
-            info=_summary(infos, belief),
+            info=_summary(infos, belief, type(network).__name__),
         )
 
 
-def _summary(joint_fits: tuple[FitInfo, ...], belief: Belief) -> FitInfo:
+def _with_implied(market: Market, history: History) -> Reports:
+    """A bidder's best package at prices of 0 is worth as much as all that it may win."""
+    reports, demands = history.reports, history.demands
+    free = np.where(demands.prices.any(axis=-1), np.inf, history.profits())
+    value, everything = free.min(axis=1, initial=np.inf)[:, None], market.reach[:, None]
+    implied = np.isfinite(value) & market.permits(market.reach)[:, None]
+    return reports.add(everything, value, implied & (reports.find(everything) < 0))
+
+
+def _summary(joint_fits: tuple[FitInfo, ...], belief: Belief, network: str) -> FitInfo:
     ruled_out = belief.within.ruled_out()
     discarded = {
         "evaluations": sum(each.discarded["evaluations"] for each in joint_fits),
@@ -120,7 +129,7 @@ def _summary(joint_fits: tuple[FitInfo, ...], belief: Belief) -> FitInfo:
         "classes": int(ruled_out.sum()),
     }
     converged = all(each.converged for each in joint_fits) and not ruled_out.all(axis=1).any()
-    return FitInfo(converged, sum(each.steps for each in joint_fits), discarded)
+    return FitInfo(converged, sum(each.steps for each in joint_fits), discarded, network)
 
 
 @partial(jax.jit, static_argnums=0)

@@ -1,0 +1,201 @@
+"""`Valuations` of any shape: bidders trade in pairs, and prices follow the excess demand.
+
+Swaps are moves of their own here. Handing over single lots, as `annealing.py` does, cannot sort
+substitutes among bidders, since the first half of a swap loses a lot's whole value.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from mtica.allocation.compiled import compiled, keep
+from mtica.allocation.moves import DICE, Moves
+from mtica.allocation.solver import Solver
+from mtica.allocation.valuations import DEFAULT_EFFORT, Effort, Valuations
+from mtica.clearing import Bids, determine_winners
+from mtica.errors import InputError
+from mtica.market import Counts, Floats, Ints, Market, Mask, Reports
+from mtica.market.arrays import counts
+
+# Bundles that are compared in one step, steps in one compiled call, and bundles valued in one.
+_OFFERS, _BATCH, _VALUED = 8, 100, 16
+# Steps for a market of up to so many bidders and lots; a larger one gets more.
+_TRADE_STEPS, _PRICE_STEPS, _USUAL_SIZE = 1500, 300, 150
+# Temperatures, as multiples of the value of a lot.
+_HOT, _COLD = 0.15, 0.004
+# The largest and the smallest relative change of a price in one step.
+_FAST, _SLOW = 0.05, 0.005
+_FORBIDDEN = -1e30
+
+
+class Draws(Protocol):
+    """A pytree of several value functions for each bidder."""
+
+    def __call__(self, bundles: jax.Array) -> jax.Array:
+        """Values [bidders, k, draws] of bundles [bidders, k, goods, draws or 1]."""
+
+
+@dataclass(frozen=True, eq=False)
+class ExchangeValuations(Valuations):
+    """A weighted mean of draws, with money counted in multiples of `value_scale`.
+
+    Attributes:
+        share: Each draw's weight, [bidders, draws].
+        reports: Where searches start, as no small step leads to a package of complements.
+    """
+
+    draws: Draws
+    share: Floats
+    value_scale: float
+    reports: Reports
+
+    def values(self, bundles: Ints) -> Floats:
+        return (self.drawn_values(bundles) * self.share[:, None]).sum(axis=-1)
+
+    def drawn_values(self, bundles: Ints) -> Floats:
+        """Values [bidders, k, draws] of bundles [bidders, k, goods]."""
+        bidders, _, goods = self.reports.bundles.shape
+        bundles = counts("the bundles", bundles, bidders=bidders, k=None, goods=goods)
+        asked = bundles.shape[1]
+        padded = np.pad(bundles, ((0, 0), (0, -asked % _VALUED or _VALUED * (not asked)), (0, 0)))
+        parts = np.split(padded[..., None].astype(np.float32), padded.shape[1] // _VALUED, axis=1)
+        values = np.hstack([_values(self.draws, part) for part in parts], dtype=float)
+        return self.value_scale * values[:, :asked]
+
+    def allocate(
+        self,
+        market: Market,
+        present: Mask,
+        solver: Solver,
+        rng: np.random.Generator,
+        effort: Effort = DEFAULT_EFFORT,
+    ) -> Counts:
+        if effort.exact:
+            raise InputError("these valuations have no MILP; use method=auto")
+        market = market.only(present)
+        start = determine_winners(market, Bids.from_reports(self.reports), solver, max_nodes=200)
+        lot = max(start.welfare, self.reports.values.max(initial=0)) / market.catalogue.items
+        steps = _steps(_TRADE_STEPS, market) / effort.searches**0.5
+        found = market.trim(self._anneal(market, start.allocation, lot, steps, rng), rng)
+        both = np.stack([found, start.allocation], axis=1)
+        return both[:, (self.values(both) - both @ market.reserve).sum(axis=0).argmax()]
+
+    def demand(self, prices: Floats, market: Market) -> Counts:
+        rates = np.zeros(_steps(_PRICE_STEPS, market))
+        found = self._adjust(market, prices, rates, np.random.default_rng(0))[1]
+        profits = self.values(found) - np.einsum("ikg,ig->ik", found, prices)
+        return found[np.arange(len(found)), profits.argmax(axis=1)]
+
+    def prices(self, market: Market) -> Floats:
+        return self.clear(market, np.random.default_rng(0))[0]
+
+    def clear(self, market: Market, rng: np.random.Generator) -> tuple[Floats, Counts]:
+        """Prices at which the expected demand meets the supply, and each draw's demand there."""
+        reports = self.reports
+        per_lot = reports.values.sum() / max(reports.bundles.sum(), 1) or self.value_scale
+        rates = np.geomspace(_FAST, _SLOW, _steps(_PRICE_STEPS, market))
+        return self._adjust(market, np.maximum(per_lot, market.reserve), rates, rng)
+
+    def _anneal(
+        self, market: Market, start: Counts, lot: float, steps: float, rng: np.random.Generator
+    ) -> Counts:
+        # The seller trades too, as one or two parties, so that all can be paired.
+        bidders, traders = len(start), len(start) + 2 - len(start) % 2
+        holdings = np.zeros((traders, start.shape[1], 1), np.float32)
+        holdings[: bidders + 1, :, 0] = np.vstack([start, market.catalogue.supply - start.sum(0)])
+        fixed = Moves.of(market), *_floats(self.share, market.reserve / self.value_scale)
+        heats = np.geomspace(_HOT, _COLD, max(int(steps) // _BATCH, 2) * _BATCH)
+        heats[-len(heats) // 8 :] /= 50
+        for heat in heats.reshape(-1, _BATCH, 1, 1) * lot / self.value_scale:
+            order = rng.permuted(np.tile(np.arange(traders), (_BATCH, 1)), axis=1)
+            dice = rng.random((_BATCH, DICE, traders, _OFFERS), np.float32)
+            (luck,) = _floats(heat * rng.gumbel(size=(_BATCH, traders // 2, _OFFERS)))
+            holdings = _trade(self.draws, *fixed, holdings, (order, order.argsort(1), dice, luck))
+        return np.asarray(holdings)[:bidders, :, 0].astype(np.int32)
+
+    def _adjust(
+        self, market: Market, prices: Floats, rates: Floats, rng: np.random.Generator
+    ) -> tuple[Floats, Counts]:
+        """The first bidder's mean prices in the last steps, and demands [bidders, draws, goods]."""
+        prices = np.broadcast_to(prices, market.caps.shape) / self.value_scale
+        floor = np.maximum(market.reserve / self.value_scale, 1e-3 * prices.mean()) * rates.any()
+        known = self.reports.bundles
+        fixed = Moves.of(market), *_floats(self.share, known, market.catalogue.supply, floor)
+        state = _floats(prices, np.zeros((*prices.shape, self.share.shape[1])))
+        for rate in rates.astype(np.float32).reshape(-1, _BATCH):
+            dice = rng.random((_BATCH, 2, DICE, market.bidders, _OFFERS), np.float32)
+            state, mean = _tatonnement(self.draws, *fixed, state, dice, rate)
+        demands = np.asarray(state[1]).astype(np.int32).transpose(2, 0, 1)
+        return self.value_scale * np.asarray(mean, float), market.trim(demands, rng).swapaxes(0, 1)
+
+
+def _steps(usual: int, market: Market) -> int:
+    growth = max((market.bidders + market.catalogue.items) / _USUAL_SIZE, 1)
+    return round(usual * growth**0.75 / _BATCH) * _BATCH
+
+
+def _floats(*arrays: Any) -> tuple[np.ndarray, ...]:
+    return tuple(np.asarray(each, np.float32) for each in arrays)
+
+
+@compiled()
+def _values(draws: Draws, bundles: jax.Array) -> jax.Array:
+    return draws(bundles)
+
+
+@compiled()
+def _trade(
+    draws: Draws, moves: Moves, share: Any, reserve: Any, holdings: Any, chance: Any
+) -> jax.Array:
+    """In each step every pair takes the luckiest of a few exchanges, the first of which is none."""
+    bidders, half = len(share), len(holdings) // 2
+
+    def worth(bundles: jax.Array) -> jax.Array:
+        values = (draws(bundles[:bidders]) * share[:, None]).sum(axis=-1)
+        values = jnp.where(moves.permit(bundles[:bidders])[..., 0], values, _FORBIDDEN)
+        return jnp.vstack([values, (bundles[bidders:, :, :, 0] * reserve).sum(axis=-1)])
+
+    def step(holdings: jax.Array, drawn: Any) -> tuple[jax.Array, None]:
+        order, back, dice, luck = drawn
+        paired = keep(holdings[order])
+        given = moves.piece(paired, dice) * (np.arange(_OFFERS) > 0)[:, None, None]
+        offers = keep(paired[:, None] - given + jnp.roll(given, half, axis=0))
+        values = keep(worth(keep(offers[back])))[order]
+        best = jnp.tile((values[:half] + values[half:] + luck).argmax(axis=1), 2)
+        return offers[np.arange(len(best)), best][back], None
+
+    return jax.lax.scan(step, holdings, chance)[0]
+
+
+@compiled()
+def _tatonnement(
+    draws: Draws,
+    moves: Moves,
+    share: Any,
+    known: Any,
+    supply: Any,
+    floor: Any,
+    state: Any,
+    dice: Any,
+    rates: Any,
+) -> tuple[Any, jax.Array]:
+    """In each step every draw improves its demand a little, and then the prices move."""
+    offer = np.arange(_OFFERS)[:, None]
+
+    def step(state: Any, drawn: Any) -> tuple[Any, jax.Array]:
+        (prices, bundles), (dice, rate) = state, drawn
+        offers = moves.nearby(bundles, known, dice)
+        offers = keep(jnp.where(offer[..., None] == 1, bundles[:, None], offers))
+        # Of two equally profitable bundles, the smaller wins.
+        costs = keep((offers * (prices[:, None, :, None] + 1e-6)).sum(axis=2))
+        best = keep((draws(offers) - costs).argmax(axis=1))
+        bundles = keep((offers * (best[:, None] == offer)[:, :, None]).sum(axis=1))
+        demand = (bundles * share[:, None]).sum(axis=(0, 2)) / supply
+        prices = jnp.maximum(prices * jnp.exp(2 * rate * (demand - 1) / (demand + 1)), floor)
+        return (prices, bundles), prices[0]
+
+    state, path = jax.lax.scan(step, state, (dice, rates))
+    return state, path.mean(axis=0)

@@ -1,0 +1,60 @@
+"""Prices for a round of bids, from the earlier bids alone."""
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import logsumexp, softmax
+
+from mtica.market import Floats, History, Market
+
+# Multiples of the mean bid per lot, for goods that were in a bid and for the others.
+_WANTED, _UNWANTED = 1.2, 0.6
+# A bidder's choice among its bids is softened by this fraction of its largest.
+_SOFTNESS = 0.03
+# The pull towards the best prices so far, per round of bids.
+_PULL = 0.25
+_LARGEST_LOG_STEP = 3
+
+
+def prices_from_bids(market: Market, history: History) -> Floats:
+    """Prices [goods] that would nearly clear the market if bidders wanted only what they named.
+
+    At prices p no allocation is worth more than p·supply plus the bidders' profits. This minimises
+    that bound over the reports, with a pull on log p towards the asked prices where it is least:
+    a proximal cutting-plane step. The pull is needed as the bidders have not named all they want.
+    """
+    reports, supply, reserve = history.reports, market.catalogue.supply, market.reserve
+    asked = history.demands.prices.max(axis=0)
+    asked = asked[(asked > reserve).any(axis=1)]
+    if not reports.values.any():
+        return reserve
+    if not len(asked):
+        return _first_prices(market, history)
+    bundles = np.pad(reports.bundles, ((0, 0), (0, 1), (0, 0)))
+    values = np.pad(np.where(reports.mask, reports.values, -np.inf), ((0, 0), (0, 1)))
+    bounds = [prices @ supply + (values - bundles @ prices).max(axis=1).sum() for prices in asked]
+    anchor = asked[np.argmin(bounds)]
+    anchor = np.maximum(anchor, 1e-4 * anchor.mean())
+    softness = _SOFTNESS * np.maximum(values.max(axis=1, keepdims=True), 1e-9 * values.max())
+    pull, worth = _PULL * history.demands.mask.shape[1] * anchor * supply, anchor @ supply
+
+    def bound(step: Floats) -> tuple[float, Floats]:
+        prices = anchor * np.exp(step)
+        profits = (values - bundles @ prices) / softness
+        demand = np.einsum("is,isg->g", softmax(profits, axis=1), bundles)
+        total = prices @ supply + softness[:, 0] @ logsumexp(profits, axis=1) + pull @ step**2 / 2
+        return total / worth, (prices * (supply - demand) + pull * step) / worth
+
+    lowest = np.log(np.maximum(reserve / anchor, np.exp(-_LARGEST_LOG_STEP))).clip(max=0)
+    limits = [(low, _LARGEST_LOG_STEP) for low in lowest]
+    step = minimize(bound, np.zeros(len(anchor)), jac=True, method="L-BFGS-B", bounds=limits).x
+    return np.maximum(anchor * np.exp(step), reserve)
+
+
+def _first_prices(market: Market, history: History) -> Floats:
+    """Each good's reserve, plus about the mean surplus per lot of the bids that hold it."""
+    reports = history.reports
+    surplus = (reports.values - reports.bundles @ market.reserve).clip(0)
+    per_lot, held = surplus / reports.bundles.sum(axis=-1).clip(1), reports.bundles > 0
+    means = np.einsum("is,isg->g", per_lot, held) / held.sum(axis=(0, 1)).clip(1)
+    usual = means.sum() / max(np.count_nonzero(means), 1)
+    return market.reserve + np.where(means > 0, _WANTED * means, _UNWANTED * usual)

@@ -1,0 +1,123 @@
+"""The learner of `mtica` and `mtica_bids`: whichever candidate best forecasts held-out reports."""
+
+import hashlib
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any
+
+import jax
+import numpy as np
+from pydantic import PositiveFloat, PositiveInt
+
+from mtica.learning.base import Learner, Posterior
+from mtica.learning.bayes.hierarchical import HierarchicalLearner
+from mtica.learning.families import UnitNetwork
+from mtica.learning.nested.learner import NestedLearner
+from mtica.market import History, Market, Reports
+from mtica.market.contradictions import without_wild
+from mtica.settings import settings
+
+# The numbers of reports per bidder at which the candidates are compared.
+_CONTESTS = np.array([4, 5, 7, 12, 20, 33, 54, 88, 143, 232])
+# How many of the latest contests count; one report in so many is held out.
+_REMEMBERED, _FOLDS = 3, 6
+# Relative errors below this say too little about a candidate to tell it from another.
+_GOOD_ENOUGH = 0.2
+
+
+@settings
+class AdaptiveLearner(HierarchicalLearner):
+    """The `HierarchicalLearner` with these settings, or a rival that forecasts better.
+
+    Reports that their bidder's other answers rule out by far are not learnt from.
+
+    Attributes:
+        rivals: Learners of a `Posterior` that is a dataclass. One with `suits(market)` sits out
+            where that is false. None takes part if `share` is false or a `family` is given.
+        advantage: A challenger takes over if the leader's errors in the latest contests, multiplied
+            together, exceed its own by this factor. The leader chose the queries, and forecasts of
+            one's own choices are the hardest.
+    """
+
+    steps: PositiveInt = 100
+    rivals: tuple[Learner, ...] = (NestedLearner(),)
+    advantage: PositiveFloat = 1.3
+
+    def __call__(self, market: Market, history: History, key: jax.Array) -> Posterior:  # type: ignore[override]
+        screened = without_wild(history)
+        counts = screened.reports.mask.sum(axis=1)
+        usual = np.quantile(counts[counts > 0], 0.75) if counts.any() else 0
+        reached = _CONTESTS[usual >= _CONTESTS].tolist()
+        candidates = self._candidates(market, screened, max(reached, default=0))
+        best, scores = 0, []
+        for reports in reached if len(candidates) > 1 else ():
+            scores.append(
+                np.log(_forecast_errors(_Contest.of(candidates, market, screened, reports)))
+            )
+            errors = np.sum(scores[-_REMEMBERED:], axis=0)
+            errors[best] -= np.log(self.advantage)
+            best = int(errors.argmin())
+        estimate: Any = candidates[best](market, screened, key)
+        wild = int(history.reports.mask.sum() - counts.sum())
+        discarded = {**estimate.info.discarded, "reports": wild}
+        return replace(estimate, info=replace(estimate.info, discarded=discarded))
+
+    def _candidates(self, market: Market, history: History, reports: int) -> tuple[Learner, ...]:
+        """The favourite comes first."""
+        own = HierarchicalLearner(**{n: getattr(self, n) for n in _OWN_SETTINGS})
+        rivals = tuple(each for each in self.rivals if getattr(each, "suits", bool)(market))
+        if not (rivals and self.share and self.family is None):
+            return (own,)
+        if self.prior is None and isinstance(own.network(market), UnitNetwork):
+            # It has weights for all pairs of goods, which a few reports cannot set.
+            return (*rivals, own) if 2 * reports >= market.catalogue.goods else rivals
+        # It cannot learn from demands.
+        return (*rivals, own) if history.demands.mask.any() else (own, *rivals)
+
+
+_OWN_SETTINGS = tuple(vars(HierarchicalLearner()))
+
+
+@dataclass(frozen=True)
+class _Contest:
+    """Equal for equal answers, so that the rounds between two contests reuse the result."""
+
+    candidates: tuple[Learner, ...]
+    digest: bytes
+    market: Market = field(compare=False)
+    seen: History = field(compare=False)
+    held_out: Reports = field(compare=False)
+
+    @classmethod
+    def of(
+        cls, candidates: tuple[Learner, ...], market: Market, history: History, reports: int
+    ) -> "_Contest":
+        """Holds out the latest of each bidder's first so many reports, but never its first."""
+        every, slot = history.reports, np.arange(history.reports.mask.shape[1])
+        end = every.mask.sum(axis=1, keepdims=True).clip(max=reports)
+        held = slot >= (end - max(reports // _FOLDS, 1)).clip(min=1)
+        bidders, slots, goods = every.bundles.shape
+        seen, held_out = (
+            Reports.empty(bidders, size, goods).add(every.bundles, every.values, every.mask & kept)
+            for size, kept in ((slots, ~held & (slot < reports)), (0, held & (slot < reports)))
+        )
+        digest = hashlib.sha256(repr(market.catalogue).encode())
+        rules = market.reach, market.minimum, market.rows.weights, market.rows.most
+        for part in (seen, held_out, history.demands):
+            rules += tuple(vars(part).values())
+        for array in rules:
+            digest.update(repr(array.shape).encode() + array.tobytes())
+        return cls(candidates, digest.digest(), market, History(seen, history.demands), held_out)
+
+
+@lru_cache(maxsize=16)
+def _forecast_errors(contest: _Contest) -> list[float]:
+    """Each candidate's absolute errors over the values, so large bidders count for most."""
+    held_out = contest.held_out
+    fits = (each(contest.market, contest.seen, jax.random.key(0)) for each in contest.candidates)
+    errors = [abs(fit.predict(held_out.bundles) - held_out.values).sum() for fit in fits]
+    return (
+        (np.nan_to_num(errors, nan=np.inf) / (held_out.values.sum() or 1))
+        .clip(_GOOD_ENOUGH)
+        .tolist()
+    )

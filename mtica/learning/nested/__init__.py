@@ -1,0 +1,1 @@
+"""A general monotone network, and draws from its posterior given values and demands."""
