@@ -46,7 +46,7 @@ class Moves(NamedTuple):
         return keep(allowed)
 
     def piece(self, bundles: jax.Array, dice: jax.Array) -> jax.Array:
-        """Random pieces [n, k, goods, lanes] of bundles [n, goods, lanes]; dice are [DICE, n, k]."""
+        """Random pieces [n, k, goods, lanes] of bundles [n, goods, lanes], by dice [DICE, n, k]."""
         which, size, share = dice[..., None, None]
         held, part = (bundles > 0).astype(jnp.float32), self.part[:, None]
         if len(part) <= _SHORT_SUM:  # A small product is several times as fast as a running sum.

@@ -1,7 +1,7 @@
 """Draws all bidders' networks from their joint posterior, by annealed Langevin dynamics.
 
-Bidder i's parameters are θ_i = μ + σ z_i, with a centre μ and spreads σ that all bidders share.
-The prior on z is the Frobenius penalty Σ_i ‖(θ_i - μ) / σ‖² / 2. Several chains run side by side,
+Bidder i's parameters are θ_i = μ + s z_i, with a centre μ and spreads s that all bidders share.
+The prior on z is the Frobenius penalty Σ_i ‖(θ_i - μ) / s‖² / 2. Several chains run side by side,
 on the last axis of every array, and each ends as one draw.
 """
 
@@ -65,7 +65,7 @@ class Sample(NamedTuple):
 
 
 class _Position(NamedTuple):
-    """z [bidders, parameters], μ [parameters] and log σ [blocks], each standard normal a priori."""
+    """z [bidders, parameters], μ [parameters] and log s [blocks], each standard normal a priori."""
 
     own: Any
     centre: Any
