@@ -8,7 +8,7 @@ from pydantic import NonNegativeFloat
 from mtica.auction.informed import Allocation, Fraction
 from mtica.auction.mechanism import Economy, QueryRule
 from mtica.auction.phases import Phased
-from mtica.auction.prices import prices_from_bids
+from mtica.auction.prices import asked_prices, prices_from_bids
 from mtica.auction.takeovers import pack
 from mtica.learning.base import Estimate
 from mtica.market import DemandQuery, Reports
@@ -28,20 +28,25 @@ class Bidding:
         opening: The number of opening bids, as a fraction of the budget. Each costs two queries.
         learnt: The weight of the learner's prices in a geometric mean with those from the bids.
             The first tend to be too high, and the second too low.
+        gap: Bidding ends once the bound on welfare is within this fraction of what the reports
+            could give if lots were divisible. No common prices can then draw out much more.
     """
 
     opening: Fraction = 0.3
     learnt: Fraction = 0.5
+    gap: Fraction = 0.03
 
     asks_demands = True
 
     def applies(self, economy: Economy) -> bool:
         if not economy.may_ask_demand or economy.left < 2:
             return False
-        rounds = economy.history.demands.mask.shape[1]
+        history, rounds = without_wild(economy.history), economy.history.demands.mask.shape[1]
+        least = asked_prices(economy.market, history)[1].min(initial=np.inf)
+        if rounds > 1 and least <= (1 + self.gap) * pack(economy, history.reports, nodes=1).bound:
+            return False
         if economy.spent == 2 * rounds:
             return rounds < math.ceil(self.opening * (economy.spent + economy.left) - 1e-9)
-        history = without_wild(economy.history)
         reports, bid = history.reports, np.zeros_like(history.reports.mask)
         slots = reports.find(history.demands.bundles)
         bid[np.nonzero(slots >= 0)[0], slots[slots >= 0]] = True

@@ -23,15 +23,13 @@ def prices_from_bids(market: Market, history: History) -> Floats:
     a proximal cutting-plane step. The pull is needed as the bidders have not named all they want.
     """
     reports, supply, reserve = history.reports, market.catalogue.supply, market.reserve
-    asked = history.demands.prices.max(axis=0)
-    asked = asked[(asked > reserve).any(axis=1)]
+    asked, bounds = asked_prices(market, history)
     if not reports.values.any():
         return reserve
     if not len(asked):
         return _first_prices(market, history)
     bundles = np.pad(reports.bundles, ((0, 0), (0, 1), (0, 0)))
     values = np.pad(np.where(reports.mask, reports.values, -np.inf), ((0, 0), (0, 1)))
-    bounds = [prices @ supply + (values - bundles @ prices).max(axis=1).sum() for prices in asked]
     anchor = asked[np.argmin(bounds)]
     anchor = np.maximum(anchor, 1e-4 * anchor.mean())
     softness = _SOFTNESS * np.maximum(values.max(axis=1, keepdims=True), 1e-9 * values.max())
@@ -48,6 +46,17 @@ def prices_from_bids(market: Market, history: History) -> Floats:
     limits = [(low, _LARGEST_LOG_STEP) for low in lowest]
     step = minimize(bound, np.zeros(len(anchor)), jac=True, method="L-BFGS-B", bounds=limits).x
     return np.maximum(anchor * np.exp(step), reserve)
+
+
+def asked_prices(market: Market, history: History) -> tuple[Floats, Floats]:
+    """The prices [rounds, goods] asked above the reserves, and the bound at each, net of those.
+
+    Unlike the certificate's, these bounds take a silent bidder to want nothing new.
+    """
+    reports, asked = history.reports, history.demands.prices.max(axis=0)
+    asked = asked[(asked > market.reserve).any(axis=1)]
+    profits = (reports.values[..., None] - reports.bundles @ asked.T).max(axis=1, initial=0)
+    return asked, (asked - market.reserve) @ market.catalogue.supply + profits.sum(axis=0)
 
 
 def _first_prices(market: Market, history: History) -> Floats:

@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -21,8 +21,6 @@ from mtica.settings import settings
 _CONTESTS = np.array([4, 5, 7, 12, 20, 33, 54, 88, 143, 232])
 # How many of the latest contests count; one report in so many is held out.
 _REMEMBERED, _FOLDS = 3, 6
-# Relative errors below this say too little about a candidate to tell it from another.
-_GOOD_ENOUGH = 0.2
 
 
 @settings
@@ -37,30 +35,41 @@ class AdaptiveLearner(HierarchicalLearner):
         advantage: A challenger takes over if the leader's errors in the latest contests, multiplied
             together, exceed its own by this factor. The leader chose the queries, and forecasts of
             one's own choices are the hardest.
+        tolerance: Relative errors below this over the number of reports are all as good. If the
+            leader's is, the others are not even fitted.
     """
 
     steps: PositiveInt = 100
     rivals: tuple[Learner, ...] = (NestedLearner(),)
     advantage: PositiveFloat = 1.3
+    tolerance: PositiveFloat = 0.8
+    widening: PositiveFloat = 1.4
 
-    def __call__(self, market: Market, history: History, key: jax.Array) -> Posterior:  # type: ignore[override]
+    def __call__(self, market: Market, history: History, key: jax.Array) -> Posterior:
         screened = without_wild(history)
         counts = screened.reports.mask.sum(axis=1)
         usual = np.quantile(counts[counts > 0], 0.75) if counts.any() else 0
         reached = _CONTESTS[usual >= _CONTESTS].tolist()
         candidates = self._candidates(market, screened, max(reached, default=0))
-        best, scores = 0, []
-        for reports in reached if len(candidates) > 1 else ():
-            scores.append(
-                np.log(_forecast_errors(_Contest.of(candidates, market, screened, reports)))
-            )
-            errors = np.sum(scores[-_REMEMBERED:], axis=0)
-            errors[best] -= np.log(self.advantage)
-            best = int(errors.argmin())
-        estimate: Any = candidates[best](market, screened, key)
+        estimate: Any = self._leader(candidates, market, screened, reached)(market, screened, key)
         wild = int(history.reports.mask.sum() - counts.sum())
         discarded = {**estimate.info.discarded, "reports": wild}
         return replace(estimate, info=replace(estimate.info, discarded=discarded))
+
+    def _leader(
+        self, candidates: tuple[Learner, ...], market: Market, history: History, reached: list[int]
+    ) -> Learner:
+        leader, scores = 0, []
+        for reports in reached if len(candidates) > 1 else ():
+            contest, floor = _Contest.of(market, history, reports), self.tolerance / reports
+            errors = [floor] * len(candidates)
+            if _forecast_error(candidates[leader], contest) > floor:
+                errors = [max(_forecast_error(each, contest), floor) for each in candidates]
+            scores.append(np.log(errors))
+            totals = np.sum(scores[-_REMEMBERED:], axis=0)
+            totals[leader] -= np.log(self.advantage)
+            leader = int(totals.argmin())
+        return candidates[leader]
 
     def _candidates(self, market: Market, history: History, reports: int) -> tuple[Learner, ...]:
         """The favourite comes first."""
@@ -82,16 +91,13 @@ _OWN_SETTINGS = tuple(vars(HierarchicalLearner()))
 class _Contest:
     """Equal for equal answers, so that the rounds between two contests reuse the result."""
 
-    candidates: tuple[Learner, ...]
     digest: bytes
     market: Market = field(compare=False)
     seen: History = field(compare=False)
     held_out: Reports = field(compare=False)
 
     @classmethod
-    def of(
-        cls, candidates: tuple[Learner, ...], market: Market, history: History, reports: int
-    ) -> "_Contest":
+    def of(cls, market: Market, history: History, reports: int) -> Self:
         """Holds out the latest of each bidder's first so many reports, but never its first."""
         every, slot = history.reports, np.arange(history.reports.mask.shape[1])
         end = every.mask.sum(axis=1, keepdims=True).clip(max=reports)
@@ -102,22 +108,18 @@ class _Contest:
             for size, kept in ((slots, ~held & (slot < reports)), (0, held & (slot < reports)))
         )
         digest = hashlib.sha256(repr(market.catalogue).encode())
-        rules = market.reach, market.minimum, market.rows.weights, market.rows.most
+        rules: list[Any] = [market.reach, market.minimum, market.rows.weights, market.rows.most]
         for part in (seen, held_out, history.demands):
-            rules += tuple(vars(part).values())
+            rules += vars(part).values()
         for array in rules:
             digest.update(repr(array.shape).encode() + array.tobytes())
-        return cls(candidates, digest.digest(), market, History(seen, history.demands), held_out)
+        return cls(digest.digest(), market, History(seen, history.demands), held_out)
 
 
-@lru_cache(maxsize=16)
-def _forecast_errors(contest: _Contest) -> list[float]:
-    """Each candidate's absolute errors over the values, so large bidders count for most."""
+@lru_cache(maxsize=32)
+def _forecast_error(candidate: Learner, contest: _Contest) -> float:
+    """The absolute errors over the values, so that large bidders count for most."""
     held_out = contest.held_out
-    fits = (each(contest.market, contest.seen, jax.random.key(0)) for each in contest.candidates)
-    errors = [abs(fit.predict(held_out.bundles) - held_out.values).sum() for fit in fits]
-    return (
-        (np.nan_to_num(errors, nan=np.inf) / (held_out.values.sum() or 1))
-        .clip(_GOOD_ENOUGH)
-        .tolist()
-    )
+    forecast = candidate(contest.market, contest.seen, jax.random.key(0)).predict(held_out.bundles)
+    error = abs(forecast - held_out.values).sum() / (held_out.values.sum() or 1)
+    return float(np.nan_to_num(error, nan=np.inf))

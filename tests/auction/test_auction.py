@@ -154,7 +154,8 @@ def test_volunteered_bundles_do_not_reach_the_economy_without_their_bidder():
     for each in (state, talkative):
         ask(replace(each, mechanism=Mechanism(rule)))
     assert shapes[0] == shapes[1]
-    chex.assert_trees_all_equal(fit(state, absent).belief, fit(talkative, absent).belief)
+    probes = np.tile(bundles[absent], (12, 1, 1))
+    np.testing.assert_array_equal(*(fit(s, absent).predict(probes) for s in (state, talkative)))
 
 
 @LEARNING

@@ -40,6 +40,7 @@ class HierarchicalEstimate(Posterior):
     reports: Reports
     noise: NoisePrior
     information: InformationSearch
+    widening: float
     info: FitInfo
 
     @cached_property
@@ -70,7 +71,7 @@ class HierarchicalEstimate(Posterior):
     def interval(self, bundles: Ints, level: float = 0.9) -> tuple[Floats, Floats]:
         """Normal, with the variance of the network linearised at the mean, plus a report's."""
         bundles, rng, ends = self._checked(bundles), np.random.default_rng(0), []
-        deviations = ndtri(tails(level))[:, None]
+        deviations = self.widening * ndtri(tails(level))[:, None]
         for bidder, mean in enumerate(self.weights):
             own = self.belief.own(bidder)
             fitted = linearised(self.network, self.noise, own, mean[None], bundles[bidder])

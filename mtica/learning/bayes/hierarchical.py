@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from pydantic import Field, InstanceOf, PositiveInt
+from pydantic import Field, InstanceOf, PositiveFloat, PositiveInt
 
 from mtica.errors import InputError
 from mtica.learning.base import FitInfo
@@ -44,6 +44,7 @@ class HierarchicalLearner:
         classes: The kinds of bidder that need no `prior`.
         propagation: How a bidder's posterior is approximated.
         information: How informative queries are searched for.
+        widening: A factor on the width of intervals, for what the network cannot express.
     """
 
     steps: PositiveInt = 50
@@ -55,6 +56,7 @@ class HierarchicalLearner:
     classes: Annotated[tuple[BidderClass, ...], Field(min_length=1)] = CLASSES
     propagation: Propagation = Propagation()
     information: InformationSearch = InformationSearch()
+    widening: PositiveFloat = 1.0
 
     def __post_init__(self) -> None:
         if self.prior is not None and self.family is not None:
@@ -108,6 +110,7 @@ class HierarchicalLearner:
             reports=reports,
             noise=self.noise,
             information=self.information,
+            widening=self.widening,
             info=_summary(infos, belief, type(network).__name__),
         )
 

@@ -202,7 +202,7 @@ def _advance(
         return (coupling + (position.centre**2).sum() + (position.spread**2).sum()) / 2
 
     def step(_: int, carry: tuple[_State, Weights, Any]) -> tuple[_State, Weights, Any]:
-        (position, velocity, curvature, bundles), *_ = carry
+        position, velocity, curvature, bundles = carry[0]
         spread = keep(prior.spread * jnp.exp(prior.spread_log_sd * (prior.block @ position.spread)))
         flat = keep(prior.mean + prior.sd * position.centre + spread * position.own)
         weights, pull_back = jax.vjp(weights_of, flat)

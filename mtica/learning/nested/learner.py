@@ -40,6 +40,7 @@ class BoundedDraws:
     Attributes:
         known: The reported bundles, [bidders, slots, goods], worth `values` [bidders, slots].
         prices: [bidders, rounds, goods], at which the bidders made `profits` [bidders, rounds].
+        boost: A factor on the networks, before those bounds.
     """
 
     network: NestedNetwork = struct.field(pytree_node=False)
@@ -48,6 +49,7 @@ class BoundedDraws:
     values: Any
     prices: Any
     profits: Any
+    boost: Any
 
     def __call__(self, bundles: jax.Array) -> jax.Array:
         values, reported = jax.vmap(self.network.value)(self.weights, bundles), self.values
@@ -57,7 +59,7 @@ class BoundedDraws:
         high = jnp.where(keep(excess.max(axis=3)) <= 0, reported, _UNBOUNDED).min(axis=2)
         costs = keep((each * self.prices[:, None, :, :, None]).sum(axis=3))
         high = jnp.minimum(high, (costs + self.profits[:, None, :, None]).min(axis=2))
-        return keep(jnp.maximum(jnp.minimum(values, keep(high)), keep(low)))
+        return keep(jnp.maximum(jnp.minimum(self.boost * values, keep(high)), keep(low)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +77,10 @@ class NestedEstimate(Posterior):
         share = self.valuations.share
         chosen = (np.log(share + 1e-30) + rng.gumbel(size=share.shape)).argmax(axis=1)
         return replace(self.valuations, share=np.eye(share.shape[1])[chosen])
+
+    def optimistic(self, deviations: float) -> ExchangeValuations:
+        boost = np.float32(1 + deviations * self.noise)
+        return replace(self.valuations, draws=replace(self.valuations.draws, boost=boost))  # type: ignore[type-var]
 
     def interval(self, bundles: Ints, level: float = 0.9) -> tuple[Floats, Floats]:
         values, share = self.valuations.drawn_values(bundles), self.valuations.share[:, None]
@@ -128,7 +134,7 @@ class NestedLearner:
 
     def __call__(self, market: Market, history: History, key: jax.Array) -> NestedEstimate:
         # Each new number of slots means compiling again.
-        pages = -(-history.reports.mask.sum(axis=1).max(initial=1) // WIDTH)
+        pages = -(-max(history.reports.mask.shape[1], 1) // WIDTH)
         reports = history.reports.padded(WIDTH * 2 ** int(pages - 1).bit_length())
         history, network = History(reports, history.demands), self._network(market)
         value_scale = typical_value(history)
@@ -139,7 +145,7 @@ class NestedLearner:
         prices, profits = _bids(history)
         money = (each / value_scale for each in (reports.values, prices, profits))
         arrays = (jax.device_put(each.clip(max=_UNBOUNDED).astype(np.float32)) for each in money)
-        draws = BoundedDraws(network, drawn.weights, evidence.known, *arrays)
+        draws = BoundedDraws(network, drawn.weights, evidence.known, *arrays, np.float32(1))
         above = (drawn.energy - np.median(drawn.energy, axis=1, keepdims=True)).clip(0)
         valuations = ExchangeValuations(draws, softmax(-above / _STUCK, 1), value_scale, reports)
         return NestedEstimate(valuations, drawn.noise, drawn.info)

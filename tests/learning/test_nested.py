@@ -1,0 +1,173 @@
+"""The nested network, its sampler and the choice among learners, against planted values."""
+
+from dataclasses import replace
+from itertools import product
+
+import jax
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mtica.allocation.solver import Solver
+from mtica.auction import PRESETS, Mechanism, QueryBudget, ask, fit, start, tell, volunteer
+from mtica.errors import InputError
+from mtica.learning import AdaptiveLearner, HierarchicalLearner, NestedLearner, NestedNetwork
+from mtica.learning.nested.network import Smoothing
+from mtica.market import Catalogue, DemandAnswer, History, Limits, Market, Reports
+from mtica.market.contradictions import wild_reports
+
+# One shape for all tests, which therefore share their compiled code.
+CATALOGUE = Catalogue.of_goods([2] * 6, groups=[0, 0, 1, 1, 2, 2], kinds=[0, 1] * 3)
+BIDDERS = 8
+MARKET = Market.open(CATALOGUE, BIDDERS)
+EVERY = np.tile(np.array(list(product(range(3), repeat=6))), (BIDDERS, 1, 1))
+KEY = jax.random.key(0)
+SHAPES = {
+    "additive": lambda worth: worth.sum(-1),
+    "ceiling": lambda worth: np.minimum(worth.sum(-1), 40),
+    "best group": lambda worth: worth.reshape(*worth.shape[:2], 3, 2).sum(-1).max(-1),
+    "scarcest kind": lambda worth: worth.reshape(*worth.shape[:2], 3, 2).min(-1).sum(-1),
+}
+
+
+def planted(shape):
+    rng = np.random.default_rng(1)
+    weights = 10 * rng.lognormal(0, 0.3, 6) * rng.lognormal(0, 0.15, (BIDDERS, 1, 6))
+    return lambda bundles: SHAPES[shape](bundles * weights)
+
+
+def history_of(values, reports=9):
+    rng = np.random.default_rng(2)
+    bundles = rng.binomial(2, rng.uniform(0.2, 0.7, (BIDDERS, reports, 1)), (BIDDERS, reports, 6))
+    bundles[:, 0] = 2
+    empty = Reports.empty(BIDDERS, 10, 6)
+    return History.of(empty.add(bundles, values(bundles), bundles.any(axis=-1)))
+
+
+def error(estimate, values):
+    bundles = EVERY[:, ::7]
+    return abs(estimate.predict(bundles) - values(bundles)).sum() / values(bundles).sum()
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 2**31))
+def test_the_network_is_monotone_and_zero_on_nothing_for_any_parameters(seed):
+    network = NestedNetwork(CATALOGUE)
+    flat = np.random.default_rng(seed).normal(network.prior().mean, 1.0).astype(np.float32)
+    values = network.value(network.weights_of(flat, Smoothing()), EVERY[0, ..., None] * 1.0)
+    table = np.asarray(values).reshape([3] * 6)
+    assert table.flat[0] == 0
+    assert all((np.diff(table, axis=good) >= -1e-5 * table.max()).all() for good in range(6))
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_reports_choose_the_family(shape):
+    values = planted(shape)
+    estimate = NestedLearner()(MARKET, history_of(values), KEY)
+    assert error(estimate, values) < 0.1
+    low, high = estimate.interval(EVERY[:, ::7])
+    truth = values(EVERY[:, ::7])
+    assert ((low <= truth + 1e-6) & (truth <= high + 1e-6)).mean() > 0.7
+
+
+def test_demands_teach_what_their_values_alone_do_not():
+    values, rng = planted("additive"), np.random.default_rng(3)
+    history = history_of(values, reports=1)
+    demands = history.demands
+    for _ in range(5):
+        prices = np.tile(rng.uniform(6, 16, 6), (BIDDERS, 1))
+        best = (values(EVERY) - EVERY @ prices[0]).argmax(axis=1)
+        demands = demands.add(prices, EVERY[0, best], np.ones(BIDDERS, bool))
+    told, untold = (
+        error(NestedLearner()(MARKET, each, KEY), values)
+        for each in (History(history.reports, demands), history)
+    )
+    assert told < 0.6 * untold
+
+
+def test_a_wild_report_is_not_learnt_from():
+    history = history_of(planted("ceiling"), reports=3)
+    lot = np.eye(6, dtype=int)[np.zeros((BIDDERS, 1), int)]
+    first = (np.arange(BIDDERS) == 0)[:, None]
+    wild = History.of(history.reports.add(lot, np.full((BIDDERS, 1), 1e15), first))
+    assert np.argwhere(wild_reports(wild)).tolist() == [[0, 3]]
+    assert not wild_reports(history).any()
+    plain, thrown = (AdaptiveLearner()(MARKET, each, KEY) for each in (history, wild))
+    np.testing.assert_array_equal(plain.predict(EVERY[:, ::7]), thrown.predict(EVERY[:, ::7]))
+    assert (plain.info.discarded["reports"], thrown.info.discarded["reports"]) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("shape", "network"), [("additive", "MrvmNetwork"), ("scarcest kind", "NestedNetwork")]
+)
+def test_the_better_forecaster_is_chosen(shape, network):
+    values = planted(shape)
+    estimate = AdaptiveLearner()(MARKET, history_of(values), KEY)
+    assert estimate.info.network == network
+    alone = HierarchicalLearner(steps=100)(MARKET, history_of(values), KEY)
+    assert error(estimate, values) <= error(alone, values)
+
+
+def test_an_absent_bidders_answers_leave_no_trace():
+    history, others = history_of(planted("ceiling")), np.arange(BIDDERS) > 0
+    louder = replace(history.reports, values=history.reports.values * (1 + ~others[:, None]))
+    one, other = (
+        NestedLearner()(MARKET, each.only(others), KEY).predict(EVERY[:, :16])
+        for each in (history, History.of(louder))
+    )
+    np.testing.assert_array_equal(one, other)
+
+
+@pytest.mark.parametrize("ruled", [False, True])
+def test_the_searches_agree_with_enumeration(ruled):
+    valuations = NestedLearner()(MARKET, history_of(planted("ceiling")), KEY).mean()
+    rules = {
+        "limits": Limits(np.array([[2, 1, 1, 0, 0, 0]]), np.full((BIDDERS, 1), 4)),
+        "minimum": np.array([1, 1, 1, 2, 1, 1]),
+        "reserve": np.array([0, 0, 0, 0, 3, 50.0]),
+    }
+    market = Market.open(CATALOGUE, BIDDERS, **rules) if ruled else MARKET
+    table = np.where(market.permits(EVERY.swapaxes(0, 1)).T, valuations.values(EVERY), -np.inf)
+
+    # The best welfare within each remainder of the supply, one bidder after another.
+    best, within = np.zeros(729), (EVERY[0, :, None] >= EVERY[0]).all(axis=-1)
+    for own in table - EVERY @ market.reserve:
+        best = np.where(within, best[np.subtract.outer(*[range(729)] * 2)] + own, -np.inf).max(1)
+    everyone = np.ones(BIDDERS, bool)
+    found = valuations.allocate(market, everyone, Solver(), np.random.default_rng(0))
+    assert market.is_feasible(found)
+    assert (valuations.values(found[:, None])[:, 0] - found @ market.reserve).sum() > 0.99 * best[
+        -1
+    ]
+
+    if not ruled:
+        prices = np.tile(valuations.prices(market), (BIDDERS, 1))
+        profits = (table - EVERY @ prices[0]).max(axis=1)
+        assert profits.sum() + prices[0] @ CATALOGUE.supply < 1.1 * best[-1]
+        demand = valuations.demand(prices, market)
+        earned = valuations.values(demand[:, None])[:, 0] - demand @ prices[0]
+        assert (profits - earned).sum() < 0.02 * best[-1]
+
+
+@pytest.mark.parametrize("scale", [0, 1e-6, 1e12])
+def test_any_unit_of_money_and_any_silence_give_permitted_queries(scale):
+    mechanism = Mechanism(PRESETS["mtica_bids"].rule, NestedLearner())
+    state, values = start(mechanism, MARKET, QueryBudget(max=10)), planted("ceiling")
+    state = volunteer(state, EVERY[:, 5:6], scale * values(EVERY[:, 5:6]))
+    while not state.done:
+        query, answered = ask(state), np.arange(BIDDERS) > state.round - 1
+        if isinstance(query, np.ndarray):
+            assert MARKET.permits(query.swapaxes(0, 1)).all()
+            state = tell(state, query, np.where(answered[:, None], scale * values(query), np.nan))
+            continue
+        best = EVERY[0, (scale * values(EVERY) - EVERY @ query.prices[0]).argmax(axis=1)]
+        answer = DemandAnswer(best, scale * values(best[:, None])[:, 0], answered)
+        state = tell(state, query, answer)
+    assert np.isfinite(fit(state).predict(EVERY[:, :16])).all()
+
+
+def test_too_large_a_market_is_refused_before_anyone_is_asked():
+    market = Market.open(Catalogue.of_goods([1] * 500), 500)
+    with pytest.raises(InputError, match="at most 100,000 bidders times goods"):
+        start(Mechanism(PRESETS["mtica"].rule, NestedLearner()), market)
