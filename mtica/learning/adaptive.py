@@ -43,7 +43,7 @@ class AdaptiveLearner(HierarchicalLearner):
     rivals: tuple[Learner, ...] = (NestedLearner(),)
     advantage: PositiveFloat = 1.3
     tolerance: PositiveFloat = 0.8
-    widening: PositiveFloat = 1.4
+    widening: PositiveFloat = 1.9
 
     def __call__(self, market: Market, history: History, key: jax.Array) -> Posterior:
         screened = without_wild(history)

@@ -26,8 +26,8 @@ MAX_SIZE = 100_000
 _UNBOUNDED = 1e30
 # A draw's weight falls by e for each so much energy above the bidder's median.
 _STUCK = 4
-# A few chains with a common past understate the posterior's deviation by about this factor.
-_WIDENING = 1.4
+# A few chains with a common past understate the spread and the noise by about these factors.
+_WIDER_SPREAD, _WIDER_NOISE = 1.7, 1.2
 
 
 @struct.dataclass
@@ -79,17 +79,19 @@ class NestedEstimate(Posterior):
         return replace(self.valuations, share=np.eye(share.shape[1])[chosen])
 
     def optimistic(self, deviations: float) -> ExchangeValuations:
-        boost = np.float32(1 + deviations * self.noise)
-        return replace(self.valuations, draws=replace(self.valuations.draws, boost=boost))  # type: ignore[type-var]
+        return self._boosted(1 + deviations * self.noise)
 
     def interval(self, bundles: Ints, level: float = 0.9) -> tuple[Floats, Floats]:
+        """Normal. Where the networks could not fit, the lower end is what the reports prove."""
         values, share = self.valuations.drawn_values(bundles), self.valuations.share[:, None]
         mean = (share * values).sum(axis=-1)
         spread = np.sqrt((share * (values - mean[..., None]) ** 2).sum(axis=-1))
-        reach = NormalDist().inv_cdf(tails(level)[1]) * np.hypot(
-            _WIDENING * spread, self.noise * mean
-        )
-        return (mean - reach).clip(0), mean + reach
+        deviation = np.hypot(_WIDER_SPREAD * spread, _WIDER_NOISE * self.noise * mean)
+        reach = NormalDist().inv_cdf(tails(level)[1]) * deviation
+        low = (mean - reach).clip(0)
+        if not self.info.converged:
+            low = np.minimum(low, self._boosted(0).values(bundles))
+        return low, mean + reach
 
     def contenders(
         self,
@@ -111,6 +113,10 @@ class NestedEstimate(Posterior):
         known = (targets[:, :1] == asked).all(axis=-1).any(axis=-1) | ~targets[:, 0].any(axis=-1)
         widest = super().informative(market, asked, targets, who, rng)
         return np.where(known[:, None], widest, targets[:, 0])
+
+    def _boosted(self, boost: float) -> ExchangeValuations:
+        draws: Any = self.valuations.draws
+        return replace(self.valuations, draws=replace(draws, boost=np.float32(boost)))
 
 
 @settings
