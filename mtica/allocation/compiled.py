@@ -1,4 +1,4 @@
-"""Compiles programs that consist of many small reductions."""
+"""Keeps compiled programs of many small reductions quick, and few."""
 
 from collections.abc import Callable
 from functools import cache, wraps
@@ -6,6 +6,10 @@ from typing import Any
 
 import jax
 import numpy as np
+
+from mtica.market import Floats
+
+_BATCH = 16
 
 # On a CPU, XLA hands small reductions to a library that is built for large ones, or else repeats
 # a layer's arithmetic inside the next. These options stop both, for one program at a time, and
@@ -40,3 +44,13 @@ def compiled(*static: int) -> Callable[[Callable[..., Any]], Callable[..., Any]]
         return wraps(function)(lambda *arguments: jitted()(*arguments))
 
     return decorate
+
+
+def in_batches(function: Callable[[Any], Any], bundles: Any) -> Floats:
+    """Applies a function to bundles [bidders, k, ...] in equal batches, so it compiles once."""
+    asked = bundles.shape[1]
+    batches = max(-(-asked // _BATCH), 1)
+    padded = np.zeros((len(bundles), batches * _BATCH, *bundles.shape[2:]), bundles.dtype)
+    padded[:, :asked] = bundles
+    parts = [function(batch) for batch in np.split(padded, batches, axis=1)]
+    return np.hstack(parts, dtype=float)[:, :asked]

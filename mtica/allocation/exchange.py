@@ -5,13 +5,14 @@ substitutes among bidders, since the first half of a swap loses a lot's whole va
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from mtica.allocation.compiled import compiled, keep
+from mtica.allocation.compiled import compiled, in_batches, keep
 from mtica.allocation.moves import DICE, Moves
 from mtica.allocation.solver import Solver
 from mtica.allocation.valuations import DEFAULT_EFFORT, Effort, Valuations
@@ -20,8 +21,8 @@ from mtica.errors import InputError
 from mtica.market import Counts, Floats, Ints, Market, Mask, Reports
 from mtica.market.arrays import counts
 
-# Bundles that are compared in one step, steps in one compiled call, and bundles valued in one.
-_OFFERS, _BATCH, _VALUED = 8, 100, 16
+# Bundles that are compared in one step, and steps in one compiled call.
+_OFFERS, _BATCH = 8, 100
 # Steps for a market of up to so many bidders and lots; a larger one gets more.
 _TRADE_STEPS, _PRICE_STEPS, _USUAL_SIZE = 1500, 300, 150
 # Temperatures, as multiples of the value of a lot.
@@ -59,11 +60,8 @@ class ExchangeValuations(Valuations):
         """Values [bidders, k, draws] of bundles [bidders, k, goods]."""
         bidders, _, goods = self.reports.bundles.shape
         bundles = counts("the bundles", bundles, bidders=bidders, k=None, goods=goods)
-        asked = bundles.shape[1]
-        padded = np.pad(bundles, ((0, 0), (0, -asked % _VALUED or _VALUED * (not asked)), (0, 0)))
-        parts = np.split(padded[..., None].astype(np.float32), padded.shape[1] // _VALUED, axis=1)
-        values = np.hstack([_values(self.draws, part) for part in parts], dtype=float)
-        return self.value_scale * values[:, :asked]
+        (lane,) = _floats(bundles[..., None])
+        return self.value_scale * in_batches(partial(_values, self.draws), lane)
 
     def allocate(
         self,

@@ -1,6 +1,7 @@
 """`Valuations` for anything that has a `Surface`."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import chex
@@ -8,6 +9,7 @@ import jax
 import numpy as np
 
 from mtica.allocation.annealing import anneal
+from mtica.allocation.compiled import in_batches
 from mtica.allocation.neighbours import next_best
 from mtica.allocation.network_milp import best_allocation
 from mtica.allocation.solver import Solver
@@ -39,7 +41,9 @@ class SurfaceValuations(Valuations):
     def values(self, bundles: Ints) -> Floats:
         chex.assert_rank(bundles, 3)
         with self.precision():
-            return self.value_scale * np.asarray(values_on(self.surface, bundles), np.float64)
+            return self.value_scale * in_batches(
+                partial(values_on, self.surface), np.asarray(bundles)
+            )
 
     def demand(self, prices: Floats, market: Market) -> Counts:
         """The best that a search finds."""

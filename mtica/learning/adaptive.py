@@ -48,23 +48,34 @@ class AdaptiveLearner(HierarchicalLearner):
     def __call__(self, market: Market, history: History, key: jax.Array) -> Posterior:
         screened = without_wild(history)
         counts = screened.reports.mask.sum(axis=1)
-        usual = np.quantile(counts[counts > 0], 0.75) if counts.any() else 0
-        reached = _CONTESTS[usual >= _CONTESTS].tolist()
-        candidates = self._candidates(market, screened, max(reached, default=0))
-        estimate: Any = self._leader(candidates, market, screened, reached)(market, screened, key)
+        reports = int(np.quantile(counts[counts > 0], 0.75)) if counts.any() else 0
+        estimate: Any = self._leader(market, screened, reports)(market, screened, key)
         wild = int(history.reports.mask.sum() - counts.sum())
         discarded = {**estimate.info.discarded, "reports": wild}
         return replace(estimate, info=replace(estimate.info, discarded=discarded))
 
-    def _leader(
-        self, candidates: tuple[Learner, ...], market: Market, history: History, reached: list[int]
-    ) -> Learner:
+    def _leader(self, market: Market, history: History, reports: int) -> Learner:
+        """The candidate to use when most bidders have made so many reports."""
+        reached = _CONTESTS[reports >= _CONTESTS].tolist()
+        candidates = self._candidates(market, history, max(reached, default=0))
         leader, scores = 0, []
-        for reports in reached if len(candidates) > 1 else ():
-            contest, floor = _Contest.of(market, history, reports), self.tolerance / reports
-            errors = [floor] * len(candidates)
-            if _forecast_error(candidates[leader], contest) > floor:
-                errors = [max(_forecast_error(each, contest), floor) for each in candidates]
+        if len(candidates) == 1 or not reached:
+            return candidates[0]
+
+        def error(candidate: Learner, count: int) -> float:
+            """Relative to the tolerance, below which all are as good."""
+            found = _forecast_error(candidate, _Contest.of(market, history, count))
+            return max(found * max(count, reached[0]) / self.tolerance, 1)
+
+        # Informative queries are those that nobody can forecast, so a few bad rounds say little
+        # against the quick learner, and one good round says much for it.
+        quick = type(candidates[0]) is HierarchicalLearner
+        if quick and any(error(candidates[0], reports - back) == 1 for back in range(_REMEMBERED)):
+            return candidates[0]
+        for count in reached:
+            errors = [1.0] * len(candidates)
+            if error(candidates[leader], count) > 1:
+                errors = [error(each, count) for each in candidates]
             scores.append(np.log(errors))
             totals = np.sum(scores[-_REMEMBERED:], axis=0)
             totals[leader] -= np.log(self.advantage)

@@ -220,7 +220,7 @@ def test_limits_blocks_and_reserves_hold_in_every_query_and_the_outcome(name):
 
 
 def test_parts_that_cannot_work_together_are_refused_before_anyone_is_asked():
-    with pytest.raises(InputError, match="InformedQueries cannot work with NetworkLearner"):
+    with pytest.raises(InputError, match="Information cannot work with NetworkLearner"):
         Mechanism(InformedQueries(), NetworkLearner())
     with pytest.raises(InputError, match="Information needs a learner"):
         start(Mechanism(Phases((Opening(), Information()))), SETTING(1).market)
