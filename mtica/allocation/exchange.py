@@ -17,7 +17,6 @@ from mtica.allocation.moves import DICE, Moves
 from mtica.allocation.solver import Solver
 from mtica.allocation.valuations import DEFAULT_EFFORT, Effort, Valuations
 from mtica.clearing import Bids, determine_winners
-from mtica.errors import InputError
 from mtica.market import Counts, Floats, Ints, Market, Mask, Reports
 from mtica.market.arrays import counts
 
@@ -71,8 +70,7 @@ class ExchangeValuations(Valuations):
         rng: np.random.Generator,
         effort: Effort = DEFAULT_EFFORT,
     ) -> Counts:
-        if effort.exact:
-            raise InputError("these valuations have no MILP; use method=auto")
+        """The best that the search finds, whatever the `effort` asks: there is no MILP."""
         market = market.only(present)
         start = determine_winners(market, Bids.from_reports(self.reports), solver, max_nodes=200)
         lot = max(start.welfare, self.reports.values.max(initial=0)) / market.catalogue.items
