@@ -51,6 +51,10 @@ def test_the_loop_on_the_architecture_page():
     )
 
 
+def test_the_nested_page():
+    assert run_page("nested")["learner"].rivals[0].langevin.chains == 16
+
+
 def test_the_hierarchical_page():
     assert run_page("hierarchical")["mechanism"].learner.noise.median == 0.05
 

@@ -39,7 +39,7 @@ COUPLED = replace(
     PRESETS["mlca"], learner=NetworkLearner(MVNN(id_injection="additive"), "all", sharing=1e-2)
 )
 LEARNING = pytest.mark.parametrize("mechanism", [COUPLED, PRESETS["mtica"]], ids=["paper", "mtica"])
-# Without the nested network, which would be compiled for each new market. It has tests of its own.
+# Without the nested network, which is compiled only once a contest needs it.
 QUICK = replace(PRESETS["mtica"], learner=HierarchicalLearner())
 MARGINAL = QueryBudget(2, 2, 10)
 
@@ -213,7 +213,7 @@ def test_limits_blocks_and_reserves_hold_in_every_query_and_the_outcome(name):
         minimum=np.where(kind == 1, 2, 1),
         reserve=np.full(len(kind), 1e6),
     )
-    state = play(mechanism, Bidders(market, model.values), QueryBudget(4, 3, 10))
+    state = play(PRESETS[name], Bidders(market, model.values), QueryBudget(4, 3, 10))
     asked = market.catalogue.count(state.market.catalogue.indicate(state.reports.bundles))
     assert state.reports.mask.all() and market.permits(asked.swapaxes(0, 1)).all()
     outcome = settle(state)
