@@ -1,14 +1,16 @@
 """The learner of `mtica` and `mtica_bids`: whichever candidate best forecasts held-out reports."""
 
 import hashlib
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import jax
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
+from mtica.errors import InputError
 from mtica.learning.base import Learner, Posterior
 from mtica.learning.bayes.hierarchical import HierarchicalLearner
 from mtica.learning.families import UnitNetwork
@@ -45,6 +47,11 @@ class AdaptiveLearner(HierarchicalLearner):
     tolerance: PositiveFloat = 0.8
     widening: PositiveFloat = 1.9
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not all(isinstance(each, Hashable) for each in self.rivals):
+            raise InputError("a rival must be hashable; decorate its class with @settings")
+
     def __call__(self, market: Market, history: History, key: jax.Array) -> Posterior:
         screened = without_wild(history)
         counts = screened.reports.mask.sum(axis=1)
@@ -64,7 +71,7 @@ class AdaptiveLearner(HierarchicalLearner):
 
         def error(candidate: Learner, count: int) -> float:
             """Relative to the tolerance, below which all are as good."""
-            found = _forecast_error(candidate, _Contest.of(market, history, count))
+            found = _forecast_error(cast(Hashable, candidate), _Contest.of(market, history, count))
             return max(found * max(count, reached[0]) / self.tolerance, 1)
 
         # Informative queries are those that nobody can forecast, so a few bad rounds say little
@@ -128,7 +135,7 @@ class _Contest:
 
 
 @lru_cache(maxsize=32)
-def _forecast_error(candidate: Learner, contest: _Contest) -> float:
+def _forecast_error(candidate: Any, contest: _Contest) -> float:
     """The absolute errors over the values, so that large bidders count for most."""
     held_out = contest.held_out
     forecast = candidate(contest.market, contest.seen, jax.random.key(0)).predict(held_out.bundles)

@@ -49,7 +49,7 @@ class BoundedDraws:
     values: Any
     prices: Any
     profits: Any
-    boost: Any
+    boost: Any = np.float32(1)
 
     def __call__(self, bundles: jax.Array) -> jax.Array:
         values, reported = jax.vmap(self.network.value)(self.weights, bundles), self.values
@@ -150,8 +150,8 @@ class NestedLearner:
 
         prices, profits = _bids(history)
         money = (each / value_scale for each in (reports.values, prices, profits))
-        arrays = (jax.device_put(each.clip(max=_UNBOUNDED).astype(np.float32)) for each in money)
-        draws = BoundedDraws(network, drawn.weights, evidence.known, *arrays, np.float32(1))
+        bounds = jax.device_put([each.clip(max=_UNBOUNDED).astype(np.float32) for each in money])
+        draws = BoundedDraws(network, drawn.weights, evidence.known, *bounds)
         above = (drawn.energy - np.median(drawn.energy, axis=1, keepdims=True)).clip(0)
         valuations = ExchangeValuations(draws, softmax(-above / _STUCK, 1), value_scale, reports)
         return NestedEstimate(valuations, drawn.noise, drawn.info)
