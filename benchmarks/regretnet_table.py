@@ -1,12 +1,13 @@
-"""Runs both RegretNet methods on every revenue auction and prints the tables of the docs.
+"""Runs the three methods on the revenue auctions, and prints the table of docs/regretnet.md.
 
-    python benchmarks/regretnet_table.py runs/regretnet
+    python benchmarks/regretnet_table.py runs/regretnet --seeds 1 2 3
 
 Finished runs are kept, so the script can be stopped and started again.
 """
 
 import argparse
 import json
+import resource
 import subprocess
 import sys
 from pathlib import Path
@@ -14,107 +15,95 @@ from statistics import mean
 from typing import Any
 
 TRAIN = Path(__file__).parents[1] / "scripts" / "train.py"
-MECHANISMS = ("regretnet", "regretnet_paper")
-AUCTIONS = (
-    "budget_single",
-    "budget_discrete",
-    "budget_discrete auction.incentives=bic",
-    "budget_two_level",
-    "budget_units",
-    "budget_unit_demand",
-    "additive_1x2",
-    "unit_demand_1x2",
-    "additive_2x2",
+SHIPPED = {
+    "`budget_single`": "budget_single",
+    "`budget_discrete`": "budget_discrete",
+    "`budget_discrete`, BIC": "budget_discrete auction.incentives=bic",
+    "`budget_two_level`, BIC": "budget_two_level",
+    "`budget_units`": "budget_units",
+    "`budget_unit_demand`": "budget_unit_demand",
+    "`additive_1x2`": "additive_1x2",
+    "`unit_demand_1x2`": "unit_demand_1x2",
+    "`additive_2x2`": "additive_2x2",
+}
+LARGER = {
+    "3x2, budgets": "budget_single auction.bidders=3 auction.items=2",
+    **{
+        f"{n}x{m}": f"additive_2x2 auction.bidders={n} auction.items={m}"
+        for n, m in ((2, 5), (5, 3), (5, 5), (3, 10))
+    },
+}
+HEADER = (
+    "Auction; Optimum; Best classical; `truthful`; Seconds; "
+    "`regretnet`; Regret; Worst case; Seconds; `regretnet_paper`; Regret"
 )
 
 Result = dict[str, Any]
 
 
 def run(root: Path, auction: str, mechanism: str, seed: int) -> Result:
-    name = auction.replace(" auction.incentives=", "_")
+    """The result, with the CPU seconds of the whole command."""
+    name = auction.replace(" auction.", "-").replace("=", "_")
     folder = root.resolve() / f"{name}-{mechanism}-{seed}"
-    if not (folder / "result.json").exists():
+    if not (folder / "cpu_seconds").exists():
         print(folder.name, file=sys.stderr)
         choices = f"auction={auction} mechanism={mechanism} seed={seed} wandb.mode=disabled"
+        # The truthful run has audited the baselines on the same profiles.
+        choices += f" audit.baselines={mechanism == 'truthful'}"
         command = [sys.executable, str(TRAIN), *choices.split(), f"output_dir='{folder}'"]
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
         subprocess.run(command, check=True, stdout=sys.stderr)
-    return json.loads((folder / "result.json").read_text())
+        seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+        (folder / "cpu_seconds").write_text(f"{seconds}")
+    seconds = float((folder / "cpu_seconds").read_text())
+    return json.loads((folder / "result.json").read_text()) | {"seconds": seconds}
 
 
-def span(amounts: list[float], form: str) -> str:
-    low, high = (format(end(amounts), form) if any(amounts) else "0" for end in (min, max))
-    return low if low == high else f"{low} to {high}"
+def cells(runs: list[Result], **forms: str) -> list[str]:
+    """The mean over the seeds of each named field."""
+    return [format(mean(r[name] for r in runs), forms[name]) if runs else "" for name in forms]
 
 
-def learnt_row(auction: str, runs: list[Result]) -> list[str]:
-    def column(name: str) -> list[float]:
-        return [result[name] for result in runs]
-
-    optimum = runs[0]["optimal_revenue"]
-    return [
-        f"`{auction}`",
-        span(column("revenue"), ".4f"),
-        span([revenue / optimum for revenue in column("revenue")], ".2%") if optimum else "",
-        span(column("regret"), ".1e"),
-        *(
-            span([max(column(name))], ".0e")
-            for name in ("regret_max", "ir_violation", "budget_violation")
-        ),
-        f"{sum(column('settled'))} of {len(runs)}",
-        f"{max(column('seconds')):.0f}",
-    ]
-
-
-def baseline_rows(auction: str, runs: list[Result]) -> list[list[str]]:
-    return [
-        [
-            "" if index else f"`{auction}`",
-            f"`{name}`",
-            f"{mean(result['baselines'][name]['revenue'] for result in runs):.4f}",
-            span([mean(result["baselines"][name]["regret"] for result in runs)], ".0e"),
-        ]
-        for index, name in enumerate(runs[0]["baselines"])
-    ]
-
-
-def menu_row(auction: str, runs: list[Result]) -> list[str]:
-    menus = [result["menu"] for result in runs]
-    return [
-        f"`{auction}`",
-        span([menu["revenue"] / runs[0]["optimal_revenue"] for menu in menus], ".2%"),
-        span([menu["options"] for menu in menus], "d"),
-        span([max(menu["regret_max"] for menu in menus)], ".0e"),
-    ]
-
-
-def show(title: str, header: str, rows: list[list[str]]) -> None:
-    names = header.split(", ")
-    print(f"\n{title}\n")
-    for row in (names, ["---"] * len(names), *rows):
-        print(f"| {' | '.join(row)} |")
+def best_classical(runs: list[Result]) -> str:
+    """The baseline with the most revenue and no regret, other than an optimum."""
+    optima = ("che_gale", "optimal_menu", "linear_program")
+    audits = {name: [r["baselines"][name] for r in runs] for name in runs[0]["baselines"]}
+    revenue, name = max(
+        (mean(audit["revenue"] for audit in found), name)
+        for name, found in audits.items()
+        if name not in optima and all(audit["regret"] < 1e-6 for audit in found)
+    )
+    return f"{revenue:.4f} {name.rpartition('_')[2]}"
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Prints the tables of docs/regretnet.md.")
+    parser = argparse.ArgumentParser(description="Prints the table of docs/regretnet.md.")
     parser.add_argument("root", type=Path, help="where the runs are kept")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1])
     options = parser.parse_args()
-    results: dict[str, dict[str, list[Result]]] = {name: {} for name in MECHANISMS}
-    # Seed by seed, so that a partial study already covers every auction.
-    for seed in options.seeds:
-        for mechanism in MECHANISMS:
-            for auction in AUCTIONS:
-                result = run(options.root, auction, mechanism, seed)
-                results[mechanism].setdefault(auction, []).append(result)
-
-    header = "Auction, Revenue, Of optimum, Regret, Worst case, IR, Budget, Settled, Seconds"
-    for mechanism, by_auction in results.items():
-        show(mechanism, header, [learnt_row(*entry) for entry in by_auction.items()])
-    entries = results["regretnet"].items()
-    rows = [row for entry in entries for row in baseline_rows(*entry)]
-    show("Baselines", "Auction, Baseline, Revenue, Regret", rows)
-    rows = [menu_row(auction, runs) for auction, runs in entries if runs[0]["menu"]]
-    show("Menus", "Auction, Of optimum, Options, Worst regret", rows)
+    every = SHIPPED | LARGER
+    truthful, learnt, paper = (
+        {
+            label: [run(options.root, auction, mechanism, seed) for seed in options.seeds]
+            for label, auction in auctions.items()
+        }
+        for mechanism, auctions in (
+            ("truthful", every),
+            ("regretnet", LARGER | SHIPPED),
+            ("regretnet_paper", SHIPPED),
+        )
+    )
+    rows = [HEADER.split("; "), ["---"] * len(HEADER.split("; "))]
+    for label, runs in truthful.items():
+        optimum = runs[0]["optimal_revenue"]
+        row = [label, f"{optimum:.4f}" if optimum else "", best_classical(runs)]
+        row += cells(runs, revenue=".4f", seconds=".0f")
+        row += cells(learnt[label], revenue=".4f", regret=".1e", regret_max=".0e", seconds=".0f")
+        rows.append(row + cells(paper.get(label, []), revenue=".4f", regret=".1e"))
+    print("\n".join(f"| {' | '.join(row)} |" for row in rows))
+    worst = max(result["regret_max"] for runs in truthful.values() for result in runs)
+    unsettled = [label for label, runs in learnt.items() if not all(r["settled"] for r in runs)]
+    print(f"\nLargest regret under truthful: {worst:.0e}. Audits that had not settled: {unsettled}")
 
 
 if __name__ == "__main__":

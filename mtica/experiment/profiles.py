@@ -32,6 +32,9 @@ def observed(
     file = Path(str(path)).expanduser()
     names = [key(str(name)) for name in items] if items else _item_columns(file)
     table = read_table(file, names, _NOT_ITEMS, max_rows=MAX_ROWS)
+    if not items:  # A column without a digit holds remarks.
+        cells = {name: "".join(row.cells[name] for row in table.rows) for name in names}
+        names = [name for name in names if any(map(str.isdigit, cells[name]))] or names
     budgeted = "budget" in table.columns
     amounts = _amounts(table, [*names, *["budget"] * budgeted])
     for name, column in zip(names, amounts.T, strict=False):

@@ -1,7 +1,7 @@
 """One revenue run: trains an auction, audits it beside the baselines, and draws it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ _LOGGED = ("revenue", "regret", "ir_violation", "budget_violation")
 _LAYOUT = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
 # Baselines and menus are audited on the same revenue profiles, and with a lighter search for lies.
 _LIGHT_AUDIT: dict[str, Any] = {
-    "types": 256,
+    "types": 128,
     "min_rounds": 2,
     "max_rounds": 3,
     "searches": [search for search in regretnet.SEARCHES if search is not ascend],
@@ -56,8 +56,10 @@ def run(
 
             return regretnet.train(setting, method, seed=seed, output_dir=folder, log=report)
 
-    def audited(auction: regretnet.Auction, **effort: Any) -> dict[str, Any]:
-        return _fields(regretnet.audit(auction, setting, seed=seed, **(effort or _LIGHT_AUDIT)))
+    def audited(auction: regretnet.Auction, proved: bool = False, **effort: Any) -> dict[str, Any]:
+        # What is strategy-proof is judged as such, which is stricter than BIC and far quicker.
+        judged = replace(setting, incentives="dsic") if proved else setting
+        return _fields(regretnet.audit(auction, judged, seed=seed, **(effort or _LIGHT_AUDIT)))
 
     trained = learn("Training", method, output_dir, log)
     with bar("Auditing") as shown:
@@ -66,9 +68,12 @@ def run(
             shown.n = share
             shown.refresh()
 
+        if proved := trained.construction is not None:
+            # The audit then only checks a proof, and such rules are dear to evaluate.
+            types, min_rounds = max(64, types // 16), max(2, min_rounds - 1)
         effort = {"types": types, "min_rounds": min_rounds, "max_rounds": max_rounds}
         every = (*regretnet.SEARCHES, *searches)
-        result = audited(trained.auction, **effort, searches=every, progress=advance)
+        result = audited(trained.auction, proved, **effort, searches=every, progress=advance)
 
     result["baselines"], result["menu"] = {}, None
     if baselines:
@@ -78,7 +83,7 @@ def run(
             others["truthful"] = learn(task, regretnet.Truthful(), folder, lambda row: None).auction
         with bar("Auditing baselines", len(others)) as shown:
             for name, auction in others.items():
-                result["baselines"][name] = audited(auction)
+                result["baselines"][name] = audited(auction, name == "truthful")
                 shown.update()
     if setting.bidders == 1:
         menu = regretnet.as_menu(trained.auction, setting, seed=seed)
@@ -87,7 +92,7 @@ def run(
 
     optimum = regretnet.known_optimum(setting)
     _draw(trained, optimum, setting, output_dir)
-    held_out = setting.rows and setting.rows.held_out
+    held_out = setting.rows.held_out if setting.rows else None
     return result | {
         "optimal_revenue": optimum.revenue if optimum else None,
         "construction": trained.construction,

@@ -99,7 +99,8 @@ def audit(
         seed: Picks the profiles and the candidate misreports.
         types: About how many true types of each bidder are examined when there are too many to
             enumerate. Under BIC, where each costs a whole quadrature, it is a sixteenth of this,
-            and with dependent types, which share no opponents, a half.
+            and with dependent types, which share no opponents, a half. Over three bidders share
+            three times this many.
         min_rounds: The fewest rounds of refinement. Each has a finer grid and fresh starts.
         max_rounds: The most, after which the search ends even if it has not settled.
         searches: What each round tries, in order. To add one, pass `(*SEARCHES, yours)`.
@@ -111,6 +112,8 @@ def audit(
     profile_rng, *bidder_rngs = np.random.default_rng(seed).spawn(1 + setting.bidders)
     revenue, ex_post_ir, overspending = _truthful_play(auction, setting, profile_rng)
     slopes = functools.cache(lambda: differentiate(auction, setting))
+    # The mean over bidders is as precise from fewer types of each, when there are many.
+    types = max(64, types * 3 // max(3, setting.bidders))
     probes = [
         Probe(auction, slopes, setting, bidder, _draw_cases(setting, bidder, types, rng), rng)
         for bidder, rng in enumerate(bidder_rngs)

@@ -6,11 +6,12 @@ from regretnet.auditing.probe import Best, LieSearch, Probe, covers
 from regretnet.problem.distributions import Discrete
 from regretnet.problem.sampling import cartesian, quantiles, sobol, support_size
 
-_PROPOSALS = 4
+_PROPOSALS = 6
 _HALVINGS = 6
 _CLIMB_BISECTIONS = 3
 _RAY_BISECTIONS = (7, 13)  # For every ray, and then for the most promising.
 _ASCENT_STEPS = 16
+_DISTANT = 0.1  # Of an entry's span.
 
 
 def grid(probe: Probe, level: int) -> None:
@@ -21,11 +22,31 @@ def grid(probe: Probe, level: int) -> None:
         # the inside, the faces and the corners.
         stretch = np.resize([1, 1.5, 3, 1e3], size)[:, None]
         levels = (sobol(len(probe.axes), size, probe.rng) - 0.5) * stretch + 0.5
-        return probe.try_shared(quantiles(probe.axes, levels.clip(0, 1))[None])
-    # Each round has other ticks than the last, so none is wasted.
-    levels = np.linspace(0, 1, _cells(probe, level) + 1)
-    ticks = [a.points if isinstance(a, Discrete) else a.quantile(levels) for a in probe.axes]
-    probe.try_shared(cartesian(ticks)[None])
+        reports = quantiles(probe.axes, levels.clip(0, 1))
+    else:
+        levels = np.linspace(0, 1, _cells(probe, level) + 1)
+        reports = cartesian(
+            [a.points if isinstance(a, Discrete) else a.quantile(levels) for a in probe.axes]
+        )
+    if free < 2 or probe.setting.bidders == 1:
+        return probe.try_shared(reports[None])
+    # A distant peak can be the highest though no point of the grid on it is, so the best such
+    # point is climbed from. It overstates no budget, and so counts towards both kinds of regret.
+    budget, known = probe.types[..., -1:], probe.best_understating.report
+    distant = Best(known, np.full(known.shape[:-1], -np.inf))
+    for block in np.array_split(reports, max(16, len(reports) // 64)):
+        utilities, payments = probe.try_reports(block[None, None])
+        permitted = covers(budget, payments) & (block[:, -1] <= budget)
+        peak = Best(known, np.array(-np.inf)).improve(
+            block[None, None], np.where(permitted, utilities, -np.inf)
+        )
+        moved = np.abs(peak.report[..., probe.span > 0] - known[..., probe.span > 0])
+        far = (moved > _DISTANT * probe.span[probe.span > 0]).any(-1)
+        distant = distant.improve(
+            peak.report[:, :, None], np.where(far, peak.utility, -np.inf)[..., None]
+        )
+    probe.shared = len(reports)
+    _climb(probe, distant.report, min(1 / _cells(probe, level), 0.1) / 2, understating=True)
 
 
 def spend_all(probe: Probe, level: int) -> None:
@@ -36,7 +57,7 @@ def spend_all(probe: Probe, level: int) -> None:
     """
     if not (probe.span[:-1].any() and np.isfinite(probe.low[-1])):
         return
-    budget_axis, own, count = probe.axes[-1], probe.types[..., -1:], 8 * 2**level
+    budget_axis, own, count = probe.axes[-1], probe.types[..., -1:], 24 * 2**level
     if isinstance(budget_axis, Discrete) and probe.setting.items == 1:
         count = min(count, len(budget_axis.points))
     shape = (*own.shape[:2], count)
@@ -55,11 +76,22 @@ def spend_all(probe: Probe, level: int) -> None:
     _try_rays(probe, aims[:, :, ::stride], budgets[:, :, ::stride], bargain)
 
 
+def spend_all_nearby(probe: Probe, level: int) -> None:
+    """The same, on rays that pass close by the best lie so far."""
+    if np.count_nonzero(probe.span) < 2 or not np.isfinite(probe.low[-1]):
+        return
+    for radius in np.array([0.2, 0.1, 0.05, 0.02]) / 2**level:
+        move = radius * probe.span * probe.rng.uniform(-1, 1, probe.types.shape)
+        near = probe.best.report[:, :, None] + np.stack([move, -move], axis=2)
+        near = near.clip(probe.low, probe.high)
+        _try_rays(probe, near[..., :-1], near[..., -1], probe.types[..., -1:])
+
+
 def lines(probe: Probe, level: int) -> None:
     """Lies about one entry alone, and then the best lies about all entries together."""
     if np.count_nonzero(probe.span) < 2:
         return
-    cells = 8 if level < 2 else 16
+    cells = 8 if probe.setting.items > 2 else 16
     start = probe.best.report if level % 2 else probe.types
     base, joined = probe.try_reports(start[:, :, None])[0][..., 0], start.copy()
     for entry in np.flatnonzero(probe.span):
@@ -83,14 +115,20 @@ def ascend(probe: Probe, level: int) -> None:
     budget = probe.types[:, :, None, -1]
     scatter = (0, 0.1, 0.25)[min(level, 2)] * probe.rng.normal(size=probe.types.shape)
     reports = np.stack([probe.best.report, probe.types + scatter * probe.span], axis=2)
+    high, first = np.broadcast_to(probe.high, reports.shape), [0.04 / (1 + level), 0.08]
+    if probe.low[-1] < probe.high[-1]:
+        # One more climber may not overstate the budget.
+        reports = np.concatenate([reports, probe.best_understating.report[:, :, None]], axis=2)
+        high, first = np.broadcast_to(probe.high, reports.shape).copy(), [*first, first[0]]
+        high[:, :, 2, -1] = budget[..., 0]
     mean, square = np.zeros((2, *reports.shape))
-    for step in np.geomspace([[0.04 / (1 + level)], [0.08]], 1e-3, _ASCENT_STEPS):
-        reports = reports.clip(probe.low, probe.high)
+    for step in np.geomspace(np.array(first)[:, None], 5e-4, _ASCENT_STEPS):
+        reports = reports.clip(probe.low, high)
         payments, rise, cost = probe.try_with_slopes(reports)
         # Adam's step, so that each item moves at its own pace.
         mean, square = 0.5 * mean + 0.5 * rise, 0.7 * square + 0.3 * rise**2
         pace = step / (np.sqrt(square) + 0.1 * np.sqrt(square.mean(-1, keepdims=True)) + 1e-20)
-        pace *= ~(((reports <= probe.low) & (mean < 0)) | ((reports >= probe.high) & (mean > 0)))
+        pace *= ~(((reports <= probe.low) & (mean < 0)) | ((reports >= high) & (mean > 0)))
         move = pace * mean
         if probe.setting.budgeted:
             # Newton's correction takes a move that would overspend back to just inside the budget.
@@ -107,7 +145,7 @@ def climb(probe: Probe, level: int) -> None:
         return
     radius = min(1 / _cells(probe, level), 0.25 / 2**level)
     _climb(probe, probe.best.report, radius, understating=False)
-    if level % 2 == 0:
+    if level == 0 and probe.setting.items <= 3:
         # A peak narrower than a cell is most often next to the truth.
         _climb(probe, probe.types, radius, understating=False)
     if probe.low[-1] < probe.high[-1]:
@@ -120,7 +158,7 @@ def share(probe: Probe, level: int) -> None:
         probe.try_shared(probe.best.report)
 
 
-SEARCHES: tuple[LieSearch, ...] = (grid, spend_all, lines, ascend, climb, share)
+SEARCHES: tuple[LieSearch, ...] = (grid, spend_all, spend_all_nearby, lines, ascend, climb, share)
 
 
 def _grid_size(probe: Probe, level: int) -> int:
@@ -131,7 +169,7 @@ def _grid_size(probe: Probe, level: int) -> int:
 def _cells(probe: Probe, level: int) -> int:
     """Cells per continuous axis."""
     discrete = support_size([axis for axis in probe.axes if isinstance(axis, Discrete)])
-    free, first = max(1, np.count_nonzero(probe.span)), _grid_size(probe, 0)
+    free, first = max(1, int(np.count_nonzero(probe.span))), _grid_size(probe, 0)
     points = max(8, first / discrete) * _grid_size(probe, level) / first
     return max(1 + level, round(points ** (1 / free)) - 1)
 
@@ -161,7 +199,7 @@ def _climb(probe: Probe, start: np.ndarray, radius: float, *, understating: bool
     for halving in range(_HALVINGS):
         # Moving only some entries follows ridges that run along an axis.
         moves = probe.rng.uniform(-1, 1, shape) * (probe.rng.random(shape) < 0.75)
-        reports = best.report[:, :, None] + radius * 0.5**halving * probe.span * moves
+        reports = best.report[:, :, None] + 2 * radius * 0.45**halving * probe.span * moves
         if halving == 0:
             reports[:, :, 0] = start
         reports = reports.clip(probe.low, high[:, :, None])

@@ -60,6 +60,7 @@ class Trainer(NamedTuple):
         construction: From parameters to the name of the rule, if it is truthful by construction.
             Such a rule gets reports as they are, and any other gets them rounded into the setting.
         method: The method with the choices that it made for this setting, for the checkpoint.
+        compiler_options: For XLA, if it knows them, and for this trainer's loop alone.
     """
 
     steps: int
@@ -69,6 +70,7 @@ class Trainer(NamedTuple):
     finish: Callable[[Any, jax.Array], Any] | None = None
     construction: Callable[[Any], str] | None = None
     method: "Method | None" = None
+    compiler_options: tuple[tuple[str, Any], ...] = ()
 
 
 @runtime_checkable
@@ -109,7 +111,7 @@ def features(profiles: jax.Array, setting: Setting) -> jax.Array:
     """The entries of each type that can vary, centred and at about unit variance."""
     chex.assert_shape(profiles, (None, setting.bidders, setting.items + 1))
 
-    def describe(axis: Any) -> tuple[float, float, float]:
+    def describe(axis: Any) -> tuple[float, ...]:
         low, high = (min(end, setting.top_worth) for end in (axis.low, axis.high))
         if low < high == axis.high:
             return high, *axis.location

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -58,7 +58,8 @@ def train(
     if not 0 <= seed < 2**32:
         raise RegretNetError(f"The seed must be from 0 to 2^32 - 1, not {seed}.")
     method = method or RegretNet()
-    if not (isinstance(method, Method) and dataclasses.is_dataclass(method) and method.__hash__):
+    frozen = dataclasses.is_dataclass(method) and isinstance(method, Hashable)
+    if not (frozen and isinstance(method, Method)):
         raise RegretNetError("A method must be a frozen dataclass with a `trainer` function.")
     if setting.rows and setting.rows.training is None:
         raise RegretNetError("A checkpoint holds no observed rows; make the setting again.")
@@ -116,7 +117,9 @@ def load(output_dir: str | Path) -> Auction:
 
 def _auction(trainer: Trainer, state: Any, setting: Setting) -> Auction:
     extend = as_reported if trainer.construction else on_any_report
-    return extend(functools.partial(trainer.rule, state.params), setting)
+    # A checkpoint gives NumPy arrays, which a rule written for JAX could change in place.
+    params = jax.tree.map(jnp.asarray, state.params)
+    return extend(functools.partial(trainer.rule, params), setting)
 
 
 def _same_run(
@@ -166,11 +169,21 @@ def _compile_once(setting: Setting, method: Method, rowless: bool) -> _Compiled:
 
         return jax.lax.fori_loop(start, stop, one_step, (state, Metrics(*jnp.zeros(4))))
 
-    def precise(function: Any) -> Callable:
+    def precise(function: Any, options: Any = ()) -> Callable:
         def traced(*arguments: Any) -> Any:
             with full_precision():
                 return function(*arguments)
 
-        return jax.jit(traced)
+        return jax.jit(traced, compiler_options=dict(filter(_is_known, options)))
 
-    return _Compiled(trainer, precise(trainer.init), precise(advance), precise(trainer.finish))
+    loop = precise(advance, trainer.compiler_options)
+    return _Compiled(trainer, precise(trainer.init), loop, precise(trainer.finish))
+
+
+@functools.cache
+def _is_known(option: tuple[str, Any]) -> bool:
+    try:
+        jax.jit(lambda: 0, compiler_options=dict([option]))()
+    except jax.errors.JaxRuntimeError:
+        return False
+    return True

@@ -109,7 +109,7 @@ class Discrete:
         return self._step(np.array(self.points[1:]), amount)
 
     def _step(self, thresholds: np.ndarray, position: Any) -> Any:
-        passed = position[..., None] >= thresholds.astype(np.float32)
+        passed = namespace(position).asarray(position)[..., None] >= thresholds.astype(np.float32)
         return namespace(position).array(self.points, np.float32)[passed.sum(-1)]
 
 
@@ -148,7 +148,7 @@ class Tabulated:
 
     def quantile(self, level: Any) -> Any:
         knots, cells = namespace(level).array(self.quantiles, np.float32), len(self.quantiles) - 1
-        cell = (level * cells).astype(np.int32).clip(0, cells - 1)
+        cell = namespace(level).asarray(level * cells).astype(np.int32).clip(0, cells - 1)
         return knots[cell] + (level * cells - cell) * (knots[cell + 1] - knots[cell])
 
     def round_down(self, amount: Any) -> Any:

@@ -113,7 +113,7 @@ def _levels(key: jax.Array, axes: Axes, count: int) -> jax.Array:
     rest = sobol(max(1, varying.sum() - 1), count)
     # An even first coordinate keeps the set balanced for any count, not only powers of two.
     levels[:, varying] = np.column_stack([np.arange(count) / count, rest])[:, : varying.sum()]
-    shifted = levels + jax.random.uniform(key, (len(axes),))
+    shifted = jax.random.uniform(key, (len(axes),)) + levels
     return shifted - (shifted >= 1)
 
 

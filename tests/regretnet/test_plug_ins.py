@@ -83,8 +83,10 @@ def table(tmp_path, header, rows, separator=","):
 def test_a_table_of_types_reads_the_same_however_it_is_saved(tmp_path):
     expected = regretnet.observed(ROWS[:, :2], ROWS[:, 2], bidders=2)
     assert profiles.observed(table(tmp_path, "north,south,budget", ROWS), bidders=2) == expected
-    german = [[k, *(f"{x:.2f} €".replace(".", ",") for x in row)] for k, row in enumerate(ROWS)]
-    path = table(tmp_path, "Survey 2026\n\nID;North;South;Budget", german, ";")
+    german = [
+        [k, *(f"{x:.2f} €".replace(".", ",") for x in row), "ok"] for k, row in enumerate(ROWS)
+    ]
+    path = table(tmp_path, "Survey 2026\n\nID;North;South;Budget;Note", german, ";")
     assert profiles.observed(path, bidders=2) == expected
     assert profiles.observed(path, items=["south"], bidders=2).items == 1
 

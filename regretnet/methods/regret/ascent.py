@@ -1,6 +1,7 @@
 """Training's search for lies where types are too many to compare, or depend on each other."""
 
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,10 +11,11 @@ from regretnet.problem.sampling import quantiles, round_down
 from regretnet.problem.setting import Setting
 
 _CANDIDATES = 8
+_BISECTIONS = 6
 
 
 def best_lies(
-    gain: Callable[[jax.Array], jax.Array],
+    judge: Callable[[jax.Array], tuple[jax.Array, jax.Array]],
     setting: Setting,
     profiles: jax.Array,
     liar: jax.Array,
@@ -25,18 +27,35 @@ def best_lies(
     Gradient ascent starts from the truth, and from the best of a few sampled reports.
 
     Args:
-        gain: From reported profiles `[tries, batch, bidders, entries]` to the liar's utility.
+        judge: From profiles `[tries, batch, bidders, entries]` to the liar's utility and payment.
         liar: `[batch, bidders, 1]`, true for one bidder a row.
     """
     axes = setting.profile_axes
-    described = [(a.low, a.high, a.high - a.low if a.size == np.inf else 0) for a in axes]
+    described = [(a.low, a.high, 12**0.5 * a.location[1] if a.size == np.inf else 0) for a in axes]
     low, high, span = np.array(described, np.float32).T.reshape(3, *profiles.shape[1:])
 
     def by_axis(function: Callable, points: jax.Array) -> jax.Array:
         return function(axes, points.reshape(*points.shape[:-2], -1)).reshape(points.shape)
 
+    def spending_all(key: jax.Array) -> jax.Array:
+        """Reports that cost just the true budget, by bisection. Slivers of lotteries lie there."""
+        levels = jax.random.uniform(key, (_CANDIDATES, len(profiles), 1, profiles.shape[-1]))
+        aims = (profiles[..., :-1] - low[:, :-1]) * (0.5 + levels[..., :-1]) + 1e-9 * setting.scale
+        budget = profiles[..., -1:]
+        claimed = jnp.maximum(budget, by_axis(quantiles, levels**0.5 + 0 * liar)[..., -1:])
+
+        def along(distance: jax.Array) -> jax.Array:
+            lie = jnp.concatenate([low[:, :-1] + distance[..., None, None] * aims, claimed], -1)
+            return jnp.where(liar, by_axis(round_down, lie), profiles)
+
+        def halve(step: int, distance: jax.Array) -> jax.Array:
+            cheap = judge(along(distance))[1] < jnp.where(liar, budget, 0).sum((1, 2))
+            return distance + jnp.where(cheap, 0.5, -0.5) * 0.5**step
+
+        return along(jax.lax.fori_loop(0, _BISECTIONS, halve, jnp.ones(levels.shape[:2])))
+
     # A candidate changes a few entries or all, often to an end of their range, or scales values.
-    count = _CANDIDATES if span[:, :-1].any() else 6 * _CANDIDATES
+    count = _CANDIDATES * (1 if span[:, :-1].any() else 6)
     levels, chances = jax.random.uniform(key, (2, count, len(profiles), 1, profiles.shape[-1]))
     drawn = by_axis(
         quantiles, jnp.broadcast_to((1.5 * levels - 0.25).clip(0, 1), (count, *profiles.shape))
@@ -45,15 +64,17 @@ def best_lies(
     changed = jnp.where(chances < np.array([1, 0.5, 0.2, 0])[kind], drawn, profiles)
     changed = changed.at[3::4, ..., :-1].set(profiles[..., :-1] * 2 * levels[3::4, ..., :1])
     candidates = jnp.where(liar, by_axis(round_down, changed), profiles)
-    sampled = _best(candidates, gain(candidates))
+    if setting.budgeted and span[:, :-1].any():
+        candidates = jnp.concatenate([candidates, spending_all(jax.random.fold_in(key, 1))])
+    sampled = _best(candidates, judge(candidates)[0])
     if not span.any():
         return sampled
 
     def total(reports: jax.Array) -> tuple[jax.Array, jax.Array]:
-        gains = gain(reports)
+        gains = judge(reports)[0]
         return gains.sum(), gains
 
-    def climb(carry: tuple, size: jax.Array) -> tuple[tuple, tuple]:
+    def climb(carry: Any, size: Any) -> tuple[Any, tuple[jax.Array, jax.Array]]:
         reports, mean, square = carry
         slope, gains = jax.grad(total, has_aux=True)(reports)
         slope = jnp.where(liar & (span > 0), slope, 0) * span
@@ -64,7 +85,7 @@ def best_lies(
     starts = jnp.stack([profiles, sampled])
     zeros = jnp.zeros_like(starts)
     _, (visited, gains) = jax.lax.scan(
-        climb, (starts, zeros, zeros), np.geomspace(0.08, 0.01, steps)
+        climb, (starts, zeros, zeros), jnp.geomspace(0.08, 0.01, steps)
     )
     return _best(visited.reshape(-1, *profiles.shape), gains.reshape(-1, len(profiles)))
 

@@ -52,7 +52,10 @@ class Exchangeable(nn.Module):
             hidden += table.reshape(*kinds, 1, self.width)
         hidden = nn.silu(hidden)
         for _ in range(self.depth - 1):
-            pooled = [sum(hidden)[None] / bidders, sum(hidden.swapaxes(0, 1))[:, None] / items]
+            by_item, by_bidder = (
+                functools.reduce(jnp.add, h) for h in (hidden, hidden.swapaxes(0, 1))
+            )
+            pooled = [by_item[None] / bidders, by_bidder[:, None] / items]
             mixed = (nn.Dense(self.width, use_bias=False)(mean) for mean in pooled)
             hidden = nn.silu(sum(mixed, nn.Dense(self.width)(hidden)))
         return nn.Dense(2, kernel_init=nn.initializers.normal(0.01))(hidden).transpose(3, 2, 0, 1)

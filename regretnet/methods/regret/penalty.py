@@ -97,24 +97,22 @@ def penalty_trainer(setting: Setting, method: "RegretNet") -> Trainer:
         liar = (liars[:, None] == np.arange(setting.bidders))[..., None]
         types = profiles[np.arange(len(profiles)), liars]
 
-        def worth(outcome: Outcome) -> jax.Array:
-            own = Outcome(
-                (outcome.allocation * liar).sum(-2), (outcome.payments * liar[..., 0]).sum(-1)
-            )
-            return _affordable_utility(types, own, budgeted=setting.budgeted)
+        def hers(outcome: Outcome) -> tuple[jax.Array, jax.Array]:
+            paid = (outcome.payments * liar[..., 0]).sum(-1)
+            own = Outcome((outcome.allocation * liar).sum(-2), paid)
+            return _affordable_utility(types, own, budgeted=setting.budgeted), paid
 
-        def gain(reports: jax.Array) -> jax.Array:
-            outcome = apply(
-                jax.lax.stop_gradient(params), reports.reshape(-1, *profiles.shape[1:])
-            )[0]
-            return worth(Outcome(*(p.reshape(len(reports), -1, *p.shape[1:]) for p in outcome)))
+        def judge(reports: jax.Array) -> tuple[jax.Array, jax.Array]:
+            flat = reports.reshape(-1, *profiles.shape[1:])
+            outcome = apply(jax.lax.stop_gradient(params), flat)[0]
+            return hers(Outcome(*(p.reshape(len(reports), -1, *p.shape[1:]) for p in outcome)))
 
-        lies = best_lies(gain, setting, profiles, liar, lie_key, method.ascent_steps)
+        lies = best_lies(judge, setting, profiles, liar, lie_key, method.ascent_steps)
         outcome, saturation = apply(
             params, jnp.concatenate([profiles, jax.lax.stop_gradient(lies)])
         )
         outcome = Outcome(*(part.reshape(2, -1, *part.shape[1:]) for part in outcome))
-        truthful, lying = worth(outcome)
+        truthful, lying = hers(outcome)[0]
         revenue, regret = outcome.payments[0].sum(1), jax.nn.relu(lying - truthful)
         # The network keeps IR and budgets by construction.
         metrics = Metrics(revenue @ weights, regret @ weights, *jnp.zeros(2))
@@ -177,7 +175,12 @@ def penalty_trainer(setting: Setting, method: "RegretNet") -> Trainer:
         updates, optimizer_state = optimizer.update(gradients, state.optimizer)
         return State(optax.apply_updates(state.params, updates), optimizer_state), metrics
 
-    return Trainer(steps, init, update, lambda params, profiles: apply(params, profiles)[0])
+    def rule(params: Any, profiles: jax.Array) -> Outcome:
+        return apply(params, profiles)[0]
+
+    # A host may turn these emitters off to compile sooner. They compare types twice as fast.
+    options = () if method.ascent_steps else (("xla_cpu_use_fusion_emitters", True),)
+    return Trainer(steps, init, update, rule, compiler_options=options)
 
 
 def _affordable_utility(types: jax.Array, offer: Outcome, *, budgeted: bool) -> jax.Array:

@@ -9,7 +9,7 @@ from regretnet.errors import RegretNetError
 from regretnet.methods.base import Trainer, check_sizes
 from regretnet.methods.regret.lagrangian import lagrangian_trainer
 from regretnet.methods.regret.penalty import penalty_trainer
-from regretnet.problem.distributions import STRICT
+from regretnet.problem.distributions import STRICT, Tabulated
 from regretnet.problem.sampling import dimensions, support_size
 from regretnet.problem.setting import Setting
 
@@ -69,11 +69,17 @@ class RegretNet:
                 f"Under bic, RegretNet finds the lies of at most {_MAX_BIC_ITEMS} items, or of "
                 "128 discrete vectors of values. Use dsic, or the truthful method."
             )
-        if not setting.independent or (large and not setting.discrete and not setting.interim):
+        uneven = values > 1 and any(isinstance(a, Tabulated) for a in setting.profile_axes)
+        sparse = (large or uneven) and not (setting.discrete or setting.interim)
+        # With budgets and few items, comparing all types finds more than climbing does.
+        sparse = sparse and not (budgets and setting.items <= 2)
+        if sparse or not setting.independent:
             # A sample holds no close neighbour of a type with many entries, so lies are climbed to.
             steps = 2_000 if setting.bidders * setting.items > 20 else 3_000
             batch = 128 if setting.bidders * setting.items <= 50 else 64
-            chosen = _Choice(2 * steps if budgets else steps, batch, 1, 1, 100, 8, "equivariant")
+            chosen = _Choice(
+                steps + 1_000 * budgets, batch, 1, 1, 100 + 100 * budgets, 8, "equivariant"
+            )
         elif setting.discrete and (types > 128 or large) and not setting.interim:
             chosen = _Choice(6_000, int(types), 8, 1 + 256 // int(types), 100)
         elif setting.discrete and (opposing <= 16 or not setting.interim):
@@ -83,9 +89,11 @@ class RegretNet:
             # Noise in the average over opponents looks like regret, so they are many.
             chosen = _Choice(8_000, 48 if values == 1 else 100, 4, 64, 100)
         elif setting.bidders == 1 and budgets:
-            chosen = _Choice(20_000, 32 if values == 1 else 96, 48 if values == 1 else 12, 1, 300)
+            chosen = _Choice(26_000, 24 if values == 1 else 96, 32 if values == 1 else 12, 1, 500)
         elif setting.bidders == 1:
             chosen = _Choice(20_000, 512, 1, 1, 3000)
+        elif budgets and large:
+            chosen = _Choice(12_000, 24 if values == 1 else 32, 16 if values == 1 else 8, 4, 100)
         elif budgets:
             chosen = _Choice(50_000, 24 if values == 1 else 64, 16 if values == 1 else 8, 4, 60)
         else:

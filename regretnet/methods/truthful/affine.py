@@ -61,7 +61,7 @@ def regime_affine_maximiser(setting: Setting) -> Construction:
         moved = jnp.stack([(weights + step) * values, (weights - step) * values])
         bids = jnp.concatenate([moved, weights * without])
         totals = jax.lax.stop_gradient(_totals(bids, reserves, boosts))
-        best = totals == totals.max(1, keepdims=True)
+        best = totals >= totals.max(1, keepdims=True) - 4e-6
         best = best / best.sum(1, keepdims=True)
         surplus = bids - jnp.einsum("vrb,rij->vijb", best, reserves)
         welfare = _top(surplus.swapaxes(0, 1)).sum(1) + jnp.einsum("vrb,r->vb", best, boosts)

@@ -42,8 +42,11 @@ def revenue_trainer(
 ) -> Trainer:
     """Raises the construction's revenue. At the end, a fallback that earns more takes its place."""
     steps, fallbacks = construction.steps, fallbacks or {}
-    rate = optax.warmup_cosine_decay_schedule(0, construction.learning_rate, steps // 50, steps)
-    optimizer = optax.adam(rate, b2=0.99)
+    rate = optax.warmup_cosine_decay_schedule(
+        0, construction.learning_rate, steps // 50, steps, exponent=1.5
+    )
+    # Rare profiles near a kink carry much of the gradient, so it must not be clipped.
+    optimizer = optax.adam(rate)
 
     def finalists(params: Any) -> list[Rule]:
         def own(profiles: jax.Array) -> tuple[jax.Array, jax.Array]:

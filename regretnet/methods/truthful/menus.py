@@ -25,9 +25,9 @@ from regretnet.methods.truthful.prices import posted_level
 from regretnet.problem.setting import Setting
 
 _WIDTH = 16
-_OPTIONS = 12
 _BUYERS = 8
 _TINY = 1e-9
+_CAUTION = 0.6
 
 
 class _Classes(NamedTuple):
@@ -36,6 +36,12 @@ class _Classes(NamedTuple):
     favourite: np.ndarray  # [items, classes]: whether her favourite may be this item.
     value: np.ndarray  # [classes]: the ceiling on her best value.
     budget: np.ndarray
+
+    @property
+    def traits(self) -> np.ndarray:
+        """`[traits, classes]`. Room is of use only if like classes all leave it, so they share."""
+        cells = (ceiling == np.unique(ceiling)[:, None] for ceiling in (self.value, self.budget))
+        return np.vstack([0.5 * np.eye(len(self.value)), self.favourite, *cells]) / 2
 
     def of(self, types: jax.Array) -> jax.Array:
         """One-hot `[classes, batch]`, from `types[entries, batch]`."""
@@ -70,7 +76,7 @@ class _Menu(nn.Module):
 
     setting: Setting
     bidder: int
-    later: tuple[int, ...]
+    later: tuple[_Classes, ...]
 
     @nn.compact
     def __call__(
@@ -78,15 +84,20 @@ class _Menu(nn.Module):
     ) -> tuple[jax.Array, jax.Array]:
         """Shares `[items, cases, batch]` and payments; stock is `[items, classes, cases, ...]`."""
         setting, items = self.setting, self.setting.items
-        options = max(_OPTIONS, 3 * items) if setting.bidders > 1 else 32 + 8 * items
-        axes, level = setting.axes(self.bidder)[:-1], posted_level(setting, range(setting.bidders))
-        typical = np.float32([axis.quantile(np.array(level + 0.1 * (1 - level))) for axis in axes])
-        typical = np.maximum(typical, np.float32([0.3 * axis.location[0] for axis in axes]))
+        rates = _first_rates(setting, self.bidder)
+        options = rates.shape[1]
         logits = self.param("options", _first_options, (items + 2, options, 1, 1))
-        cases = np.indices(self.later).reshape(len(self.later), math.prod(self.later))
-        for k, size in enumerate(self.later):
-            table = self.param(f"by_class_{k}", nn.initializers.zeros, (items + 2, options, size))
-            logits += (table @ np.eye(size)[:, cases[k]])[..., None]
+        counts = [len(rival.value) for rival in self.later]
+        cases = np.indices(counts).reshape(len(counts), math.prod(counts))
+        for k, rival in enumerate(self.later):
+            traits = rival.traits[:, cases[k]]
+            table = self.param(
+                f"by_class_{k}", nn.initializers.zeros, (*logits.shape[:2], len(traits))
+            )
+            # She starts by leaving a keen rival about half, or the rival never learns to use it.
+            keen = (rival.value > rival.value.min())[cases[k]] * _CAUTION / len(counts)
+            caution = np.outer(np.arange(items + 2) <= items, keen)
+            logits += (table @ traits - caution[:, None])[..., None]
 
         # What the strongest class finds of each item: for certain, and if it is her favourite.
         strong = np.isinf(classes.value) & np.isinf(classes.budget)
@@ -101,32 +112,37 @@ class _Menu(nn.Module):
             change = self.param("change", nn.initializers.zeros, (items + 2, options, _WIDTH))
             logits += jnp.tensordot(change, hidden, 1) / 4
         most = 1.0 if setting.demand == "unit" else setting.units
-        wanted = (1.1 * nn.sigmoid(3 * logits[:-1]) - 0.05).clip(0, 1)
+        wanted = 1.1 * nn.sigmoid(3 * logits[:-1]) - 0.05
+        # Amounts reach none and all exactly, and their gradient can still bring them back.
+        wanted = jax.lax.stop_gradient(wanted.clip(0, 1)) + (wanted - jax.lax.stop_gradient(wanted))
         lottery = wanted[:-1] * jnp.minimum(certain, most)[:, None]
         wildcard = wanted[-1] * jnp.minimum(_least(spare[:, None] - lottery), most)
         if setting.demand == "unit":
             excess = jnp.maximum(sum(lottery, wildcard), 1)
             lottery, wildcard = lottery / excess, wildcard / excess
-        price = _dot(typical, lottery) + typical.max() * wildcard
-        price = price * jnp.exp(0.15 * logits[-1].clip(-40, 40)) + _TINY * setting.scale
+        price = _dot(rates, lottery) + rates.max(0) * wildcard
+        price = (
+            price * jnp.exp((0.03 if setting.discrete else 0.15) * logits[-1].clip(-40, 40))
+            + _TINY * setting.scale
+        )
         if not strong.all():
             shrink = _shrinkage(stock[:, ~strong], classes, ~strong, lottery, wildcard, price)
             lottery, wildcard = lottery * shrink, wildcard * shrink
 
         def choose(types: jax.Array) -> tuple[jax.Array, jax.Array]:
             values, budget = types[:-1], jnp.minimum(types[-1], 1e4 * setting.top_worth)
-            part = jnp.minimum(budget / price, 1) if setting.budgeted else 1.0
+            part = jnp.minimum(budget / price, 1) if setting.budgeted else jnp.ones_like(price)
             utility = part * (_dot(values, lottery) + values.max(0) * wildcard - price)
+            offers = (*lottery, wildcard, price)
             if sharpness is None:
-                chosen = (utility.argmax(0) == np.arange(options)[:, None, None]) & (utility >= 0)
+                *taken, wild, payment = _favourite_offer(utility, part, offers)
             else:
                 # Buying is smoothed apart from choosing, or many like options would outweigh none.
                 chosen = nn.softmax(sharpness / setting.scale * utility, axis=0)
-                chosen *= nn.sigmoid(sharpness / setting.scale * utility)
-            chosen *= part
+                chosen *= nn.sigmoid(sharpness / setting.scale * utility) * part
+                *taken, wild, payment = ((chosen * each).sum(0) for each in offers)
             favourite = (values.argmax(0) == np.arange(items)[:, None])[:, None]
-            shares = jnp.stack([(chosen * each).sum(0) for each in lottery])
-            return shares + favourite * (chosen * wildcard).sum(0), (chosen * price).sum(0)
+            return jnp.stack(taken) + favourite * wild, payment
 
         if sharpness is None or self.later or not (setting.independent and self.bidder):
             return choose(types)
@@ -135,6 +151,20 @@ class _Menu(nn.Module):
             jnp.stack([jnp.roll(types, s, 1) for s in range(_BUYERS)])
         )
         return shares[0], payments.mean(0)
+
+
+def _favourite_offer(utility: jax.Array, part: jax.Array, offers: Any) -> list[jax.Array]:
+    """The part taken of the option with the most utility, if that is not negative."""
+
+    def consider(best: list[jax.Array], option: Any) -> tuple[list[jax.Array], None]:
+        gain, share, offer = option
+        candidate = gain, *(share * each for each in offer)
+        return [
+            jnp.where(gain >= best[0], *pair) for pair in zip(candidate, best, strict=True)
+        ], None
+
+    nothing = [jnp.zeros(utility.shape[1:])] * (1 + len(offers))
+    return jax.lax.scan(consider, nothing, (utility, part, offers))[0][1:]
 
 
 def _shrinkage(
@@ -176,12 +206,12 @@ class RivalMenus(nn.Module):
             hers = [each.of(types[i]) for each, i in zip(classes, group, strict=True)]
             stock = left[:, None, None]
             for place, bidder in enumerate(group):
-                later = tuple(len(each) for each in hers[place + 1 :])
+                later = tuple(classes[place + 1 :])
                 menu = _Menu(setting, bidder, later)
                 shares, payment = menu(stock, classes[place], types[bidder], sharpness)
                 stock = ((stock * hers[place][:, None]).sum(1) - shares).clip(0)
                 if later:
-                    stock = stock.reshape(items, later[0], -1, len(profiles))
+                    stock = stock.reshape(items, len(later[0].value), -1, len(profiles))
                 case = jnp.ones((1, len(profiles)))
                 for each in hers[place + 1 :]:
                     case = (case[:, None] * each).reshape(-1, len(profiles))
@@ -208,14 +238,15 @@ def rival_menus(setting: Setting) -> Construction:
         return network.apply(params, profiles, sharpness)
 
     def revenue(params: Any, profiles: jax.Array, progress: jax.Array) -> jax.Array:
-        sharpness = anneal(*((100, 5000) if setting.discrete else (60, 400)), progress)
+        ends = (100, 5000) if setting.discrete else (60, 400 if setting.bidders > 1 else 2000)
+        sharpness = anneal(*ends, progress)
         return rule(params, profiles, sharpness).payments.sum(1)
 
     if setting.bidders == 1:
         return Construction("rival_menus", init, rule, revenue, 2000, 1024, 0.02)
     size = setting.bidders * setting.items
-    steps, batch = (6000, 256) if size <= 4 else (5000, 128) if size <= 12 else (2000, 128)
-    return Construction("rival_menus", init, rule, revenue, steps, batch, 0.02)
+    steps, batch = (6000, 192) if size <= 4 else (5000, 128) if size <= 12 else (2000, 128)
+    return Construction("rival_menus", init, rule, revenue, steps, batch, 0.015)
 
 
 def _least(amounts: Any) -> jax.Array:
@@ -230,13 +261,27 @@ def _dot(values: Any, shares: jax.Array) -> jax.Array:
     return sum((value * share for value, share in zip(values, shares, strict=True)), jnp.zeros(()))
 
 
+def _first_rates(setting: Setting, bidder: int) -> np.ndarray:
+    """Each option's first price per unit, `[items, options, 1, 1]`: every kind at every tier.
+
+    A price cannot cross a discrete value by small steps, so those have more tiers to switch to.
+    """
+    tiers = np.linspace(-0.1, 0.5, 5 if setting.discrete or setting.bidders == 1 else 3)
+    level = posted_level(setting, range(setting.bidders))
+    levels = (level + (1 - level) * tiers).clip(0).repeat(setting.items + 2)
+    levels = np.tile(levels, 2 if setting.bidders == 1 else 1)
+    rates = [
+        np.maximum(0.985 * axis.quantile(levels), 0.3 * axis.location[0])
+        for axis in setting.axes(bidder)[:-1]
+    ]
+    return np.array(rates, np.float32)[..., None, None]
+
+
 def _first_options(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
-    """Mostly single items and the favourite, at scattered prices, and a few large bundles."""
-    goods, options = shape[0] - 1, shape[1]
-    logits = np.where(np.arange(goods)[:, None] == np.arange(options) % (goods + 1), 0.5, -0.8)
-    logits[:, goods :: goods + 1] = 0.5
-    noise = (
-        jax.random.normal(key, (*shape[:2], 1, 1))
-        * np.append(np.full(goods, 0.3), 1)[:, None, None, None]
-    )
-    return jnp.broadcast_to(np.vstack([logits, np.zeros(options)])[..., None, None] + noise, shape)
+    """The kinds are the favourite, each item, and all items. The cheap tiers start small."""
+    items, options = shape[0] - 2, shape[1]
+    kinds = np.vstack([np.eye(items + 1)[::-1], np.append(np.ones(items), 0)])
+    tier, kind = np.divmod(np.arange(options), len(kinds))
+    sizes = np.where(kinds[kind].T, np.where(tier, 0.7, -0.2), -0.8)
+    logits = np.vstack([sizes, np.zeros(options)])[..., None, None]
+    return logits + 0.1 * jax.random.normal(key, shape)

@@ -31,12 +31,9 @@ def price_grids(setting: Setting, bidder: int, count: int) -> list[np.ndarray]:
     """For each item at most `count` positive prices, from just under the bidder's posted price."""
     lowest = 0.85 * posted_level(setting, [bidder])
     levels = lowest + (1 - lowest) * (np.arange(count) / count) ** 1.3
-    grids = [
-        np.unique(
-            np.float32(
-                a.points if isinstance(a, Discrete) and a.size <= count else a.quantile(levels)
-            )
-        )
-        for a in setting.axes(bidder)[:-1]
-    ]
-    return [grid[grid > 0] if grid[-1] > 0 else np.float32([setting.scale]) for grid in grids]
+    grids = []
+    for axis in setting.axes(bidder)[:-1]:
+        points = axis.points if isinstance(axis, Discrete) and axis.size <= count else None
+        grid = np.unique(np.array(points or axis.quantile(levels), np.float32))
+        grids.append(grid[grid > 0] if grid[-1] > 0 else np.array([setting.scale], np.float32))
+    return grids

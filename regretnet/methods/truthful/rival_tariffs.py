@@ -26,6 +26,7 @@ _LEADING_TRANCHES = 32
 _TRANCHES = 48
 _TERMS = 24
 _KNOTS = 12
+_PACE = 4  # Tables learn this much faster than networks, which would collapse at their rate.
 _TINY = 1e-6
 _BUDGETS = 8  # Over which training averages each tariff's revenue.
 
@@ -73,7 +74,7 @@ class _Leader(nn.Module):
         )
         counts = {"rises": count + 1, "by_value": len(knots[0]), "by_budget": len(knots[1])}
         rises, *slopes = (
-            nn.softmax(self.param(name, _bumps, (size, _TERMS)), axis=0)[:-1]
+            nn.softmax(_PACE * self.param(name, _bumps, (size, _TERMS)), axis=0)[:-1]
             for name, size in counts.items()
         )
         seen = 3 * stock[:, None] / setting.units - 2
@@ -98,7 +99,8 @@ class _Leader(nn.Module):
             return _Tariff(axis.quantile(levels).clip(_TINY * setting.scale), sizes, 1 - levels)
 
         def taken(*rivals_type: jax.Array) -> jax.Array:
-            return tariff(*rivals_type).buy(*types[self.bidder], blur)[0]
+            value, budget = types[self.bidder]
+            return tariff(*rivals_type).buy(value, budget, blur)[0]
 
         return tariff(*types[rival]), taken
 
@@ -189,14 +191,14 @@ def rival_tariffs(setting: Setting) -> Construction:
         return network.apply(params, profiles, blur)
 
     def revenue(params: Any, profiles: jax.Array, progress: jax.Array) -> jax.Array:
-        return rule(params, profiles, setting.scale * anneal(0.01, 0.0015, progress)).payments.sum(
+        return rule(params, profiles, setting.scale * anneal(0.012, 0.002, progress)).payments.sum(
             1
         )
 
     steps = (
-        2000 if setting.discrete else 8000 if setting.bidders <= 3 else 16_000 // setting.bidders
+        2000 if setting.discrete else 6000 if setting.bidders <= 3 else 10_000 // setting.bidders
     )
-    return Construction("rival_tariffs", init, rule, revenue, steps, 128, 0.015)
+    return Construction("rival_tariffs", init, rule, revenue, steps, 192, 0.025 / _PACE)
 
 
 def _most(setting: Setting) -> float:
@@ -205,10 +207,10 @@ def _most(setting: Setting) -> float:
 
 def _cumulate(amounts: jax.Array) -> jax.Array:
     # On a CPU this product is several times as fast as a cumulative sum.
-    return np.tri(len(amounts), dtype=np.float32) @ amounts
+    return jnp.matmul(np.tri(len(amounts), dtype=np.float32), amounts)
 
 
-def _chances(setting: Setting, bidder: int, prices: np.ndarray) -> np.ndarray:
+def _chances(setting: Setting, bidder: int, prices: np.ndarray) -> Any:
     values = np.float32(setting.axes(bidder)[0].quantile((np.arange(4000) + 0.5) / 4000))
     return (values >= prices).mean(1, keepdims=True)
 
@@ -216,4 +218,4 @@ def _chances(setting: Setting, bidder: int, prices: np.ndarray) -> np.ndarray:
 def _bumps(key: jax.Array, shape: tuple[int, int]) -> jax.Array:
     """Logits that peak at a random place in each column."""
     peaks = jax.random.uniform(key, shape[1:], minval=0.0, maxval=1.1)
-    return -((np.linspace(0, 1, shape[0])[:, None] - peaks) ** 2) / 0.1
+    return -((peaks - np.linspace(0, 1, shape[0])[:, None]) ** 2) / (0.1 * _PACE)

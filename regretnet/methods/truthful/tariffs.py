@@ -93,4 +93,5 @@ def sequential_tariffs(setting: Setting) -> Construction:
         return rule(params, profiles).payments.sum(1)
 
     batch = 1024 if setting.bidders * setting.items <= 16 else 256
-    return Construction("sequential_tariffs", init, rule, revenue, 2000, batch, 0.05)
+    steps = 500 if setting.items == 1 else 2000
+    return Construction("sequential_tariffs", init, rule, revenue, steps, batch, 0.05)
