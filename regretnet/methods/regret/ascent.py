@@ -74,7 +74,7 @@ def best_lies(
         gains = judge(reports)[0]
         return gains.sum(), gains
 
-    def climb(carry: Any, size: Any) -> tuple[Any, tuple[jax.Array, jax.Array]]:
+    def climb(carry: Any, size: Any) -> tuple[Any, Any]:
         reports, mean, square = carry
         slope, gains = jax.grad(total, has_aux=True)(reports)
         slope = jnp.where(liar & (span > 0), slope, 0) * span
@@ -84,9 +84,8 @@ def best_lies(
 
     starts = jnp.stack([profiles, sampled])
     zeros = jnp.zeros_like(starts)
-    _, (visited, gains) = jax.lax.scan(
-        climb, (starts, zeros, zeros), jnp.geomspace(0.08, 0.01, steps)
-    )
+    sizes = jnp.geomspace(0.08, 0.01, steps)
+    visited, gains = jax.lax.scan(climb, (starts, zeros, zeros), sizes)[1]
     return _best(visited.reshape(-1, *profiles.shape), gains.reshape(-1, len(profiles)))
 
 
