@@ -95,7 +95,7 @@ class QueryRule(Protocol):
 
 @settings
 class Mechanism:
-    """A way to choose queries. Allocation and payments are the same for all mechanisms.
+    """A way to choose queries. All mechanisms clear their bids in the same way.
 
     Attributes:
         rule: Chooses the queries.
