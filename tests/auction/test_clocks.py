@@ -49,6 +49,13 @@ def test_a_clock_on_one_lot_is_an_english_auction_and_only_there_do_demands_win(
     assert not settle(without).allocation.any()
 
 
+def test_raised_bids_within_the_budget_charge_the_second_value():
+    mechanism = Mechanism(Clock(start=(1.0,), growth=2**4, raised=True), clock_bids=True)
+    state = play(mechanism, one_lot(3, 20, 9), 8)
+    np.testing.assert_allclose(state.history.demands.prices[0, :, 0], [0, 1, 2, 4])
+    assert settle(state).payments.tolist() == [0, 9, 0]
+
+
 def test_a_market_that_clears_is_proved_efficient():
     state = play(PRESETS["cca"], one_lot(3, 20, 9), 20)
     assert certified_efficiency(state, settle(state)) == pytest.approx(1)
