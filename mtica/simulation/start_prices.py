@@ -1,6 +1,8 @@
 """Where the published clocks start: at a multiple of each good's mean value on other seeds."""
 
+from collections.abc import Hashable
 from functools import cache
+from typing import cast
 
 import numpy as np
 
@@ -16,7 +18,10 @@ def start_prices(
 ) -> tuple[float, ...] | None:
     """Prices per lot of each good; None unless `multiples` names the simulator's SATS model."""
     multiple = multiples.get(getattr(simulator, "model_name", ""))
-    return None if multiple is None else tuple((multiple * _mean_values(simulator)).tolist())
+    if multiple is None:
+        return None
+    # The SATS simulators are frozen settings.
+    return tuple((multiple * _mean_values(cast(Hashable, simulator))).tolist())
 
 
 @cache

@@ -105,7 +105,7 @@ class Cleared(PricePhase):
 
     def __call__(self, economy: Economy, estimate: object, rng: np.random.Generator) -> DemandQuery:
         values = economy.reports.value_of(economy.history.demands.bundles[:, -1:])
-        return demand_at(last_round(economy)[0], economy, with_value=np.isnan(values).any())
+        return demand_at(last_round(economy)[0], economy, with_value=bool(np.isnan(values).any()))
 
 
 def _bids_per_lot(economy: Economy) -> Floats:
