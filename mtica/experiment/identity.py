@@ -101,6 +101,9 @@ def _without(auction: Tree, node: Any) -> Any:
     """A mechanism that refers to its auction, for a prior say, is one mechanism on all auctions."""
     if node == auction:
         return "${auction}"
+    if isinstance(node, list) and any(isinstance(child, dict) for child in node):
+        # Parts in a list, such as phases, are named by their place, as on the command line.
+        node = {str(place): child for place, child in enumerate(node)}
     if isinstance(node, dict):
         return {key: _without(auction, child) for key, child in node.items()}
     return node

@@ -171,7 +171,8 @@ def test_different_configs_are_never_averaged(tmp_path):
 
 def test_a_mechanism_that_refers_to_its_auction_is_one_column(tmp_path):
     for items in (98, 196):
-        mechanism = {"prior": {"simulator": MRVM | {"items": items}}}
+        part = {"simulator": MRVM | {"items": items}}
+        mechanism = {"prior": part, "phases": [part]}
         size = {"items": items}
         write_run(tmp_path / str(items), "m", 1, 0.9, size=size, config={"mechanism": mechanism})
     assert list(arrange(read_runs(tmp_path)[0]).mechanisms) == ["m"]
