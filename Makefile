@@ -16,7 +16,7 @@ test: venv
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 venv:
 	@test -x $(BIN)/python && test "$$(cat $(STAMP) 2>/dev/null)" = "$$($(PINS))" || { \

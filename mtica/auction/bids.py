@@ -57,7 +57,9 @@ class Bidding:
         return values < bids
 
     def needs_estimate(self, economy: Economy) -> bool:
-        return self.learnt > 0
+        # Among single, unlabelled lots a few bids tell the learner too little about the others.
+        catalogue = economy.market.catalogue
+        return self.learnt > 0 and (catalogue.groups > 1 or catalogue.items > catalogue.goods)
 
     def __call__(
         self, economy: Economy, estimate: Estimate | None, rng: np.random.Generator
@@ -65,7 +67,9 @@ class Bidding:
         market, prices = economy.market, economy.market.reserve
         if economy.round:
             prices = prices_from_bids(market, without_wild(economy.history))
-        learnt = None if estimate is None else estimate.mean().prices(market)
+        learnt = None
+        if estimate is not None and self.needs_estimate(economy):
+            learnt = estimate.mean().prices(market)
         if learnt is not None:
             prices = prices ** (1 - self.learnt) * np.maximum(learnt, prices / 10) ** self.learnt
         return DemandQuery(np.tile(np.maximum(prices, market.reserve), (market.bidders, 1)))

@@ -99,8 +99,8 @@ def _parser() -> argparse.ArgumentParser:
     option(
         "--per-round",
         type=int,
-        default=2,
-        help="value queries per bidder in a round; 1 turns marginal economies off (default: 2)",
+        help="value queries per bidder in a round; 1 turns marginal economies off "
+        "(default: 1 with bids, else 2)",
     )
     option("--first-round", type=int, help="value queries in round 1 (default: so they add up)")
     option(

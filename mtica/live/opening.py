@@ -22,12 +22,15 @@ def make_settings(
     mechanism: str,
     queries: int,
     first_round: int | None,
-    per_round: int,
+    per_round: int | None,
     seed: int,
     solver: str,
     payments: str,
 ) -> Settings:
     """Without `first_round`, that round asks what is left over by full later rounds."""
+    if per_round is None:
+        # Bids leave few value queries, and takeovers spend them better than marginal economies.
+        per_round = 1 if mechanism == "mtica_bids" else 2
     if not 1 <= queries <= MAX_QUERIES:
         raise InputError(f"--queries must be 1 to {MAX_QUERIES}, not {queries}")
     if not 1 <= per_round <= MAX_QUERIES:

@@ -39,7 +39,7 @@ COUPLED = replace(
     PRESETS["mlca"], learner=NetworkLearner(MVNN(id_injection="additive"), "all", sharing=1e-2)
 )
 LEARNING = pytest.mark.parametrize("mechanism", [COUPLED, PRESETS["mtica"]], ids=["paper", "mtica"])
-# Without the nested network, which is compiled only once a contest needs it.
+# Without the nested network, which would be compiled anew. Its searches have tests of their own.
 QUICK = replace(PRESETS["mtica"], learner=HierarchicalLearner())
 MARGINAL = QueryBudget(2, 2, 10)
 
@@ -203,8 +203,12 @@ def test_the_papers_auction_beats_dealing_at_random():
     assert paper > dealt + 0.15
 
 
-@pytest.mark.parametrize("name", ["mtica", "mlca", "random_partitions"])
-def test_limits_blocks_and_reserves_hold_in_every_query_and_the_outcome(name):
+@pytest.mark.parametrize(
+    "mechanism",
+    [QUICK, PRESETS["mlca"], PRESETS["random_partitions"]],
+    ids=["mtica", "mlca", "dealt"],
+)
+def test_limits_blocks_and_reserves_hold_in_every_query_and_the_outcome(mechanism):
     model = SETTING(101)
     kind = np.array(model.market.catalogue.kind_of_good)
     market = replace(
@@ -213,7 +217,7 @@ def test_limits_blocks_and_reserves_hold_in_every_query_and_the_outcome(name):
         minimum=np.where(kind == 1, 2, 1),
         reserve=np.full(len(kind), 1e6),
     )
-    state = play(PRESETS[name], Bidders(market, model.values), QueryBudget(4, 3, 10))
+    state = play(mechanism, Bidders(market, model.values), QueryBudget(4, 3, 10))
     asked = market.catalogue.count(state.market.catalogue.indicate(state.reports.bundles))
     assert state.reports.mask.all() and market.permits(asked.swapaxes(0, 1)).all()
     outcome = settle(state)

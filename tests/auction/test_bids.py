@@ -107,3 +107,9 @@ def test_bidding_ends_once_the_prices_clear_and_one_query_is_a_value_query():
         state = tell(state, query, answer)
     assert state.spent == 4
     assert isinstance(ask(start(UNLEARNT, market, QueryBudget(max=1))), np.ndarray)
+
+
+@pytest.mark.parametrize(("supply", "learnt"), [([1, 1], False), ([2, 1], True)])
+def test_the_learners_prices_are_left_out_among_single_unlabelled_lots(supply, learnt):
+    state = start(UNLEARNT, Market.open(Catalogue.of_goods(supply), 2))
+    assert Bidding().needs_estimate(economy_of(state)) == learnt
