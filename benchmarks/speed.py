@@ -17,6 +17,7 @@ from pathlib import Path
 TRAIN = Path(__file__).parents[1] / "scripts" / "train.py"
 COMMANDS = {
     "cold": [
+        "auction=capacity",
         "auction=mrvm_50_national",
         "auction=mrvm_50_national mechanism=mt_mlca_f",
         "auction=mrvm_50_national auction.items=196",
