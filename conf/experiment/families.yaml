@@ -1,5 +1,5 @@
 # @package _global_
-# Six kinds of market unlike SATS, with bids and with value queries, on 10 instances each.
+# Eleven kinds of market unlike SATS, with bids and with value queries, on 10 instances each.
 output_dir: runs/families
 vcg_revenue: true
 
@@ -7,6 +7,6 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      auction: capacity,blocks,slots,parcels,houses,bands
+      auction: capacity,blocks,slots,parcels,houses,bands,adverts,charters,compute,freight,timber
       mechanism: random_partitions,mt_mlca_f,mtica,mtica_bids
       seed: range(1,11)

@@ -1,5 +1,5 @@
 # @package _global_
-# Five kinds of market on which nothing was tuned, on 10 instances each.
+# Four kinds of market on which nothing was tuned, on 10 instances each.
 output_dir: runs/held_out
 vcg_revenue: true
 
@@ -7,6 +7,6 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      auction: adverts,charters,compute,freight,timber
+      auction: buses,permits,pipelines,power
       mechanism: random_partitions,mt_mlca_f,mtica,mtica_bids
       seed: range(1,11)

@@ -6,12 +6,16 @@ from mtica.simulation.bidders import Bidders, Strategy, Turn
 from mtica.simulation.families.adverts import Adverts
 from mtica.simulation.families.bands import Bands
 from mtica.simulation.families.blocks import Blocks
+from mtica.simulation.families.buses import Buses
 from mtica.simulation.families.capacity import Capacity
 from mtica.simulation.families.charters import Charters
 from mtica.simulation.families.compute import Compute
 from mtica.simulation.families.freight import Freight
 from mtica.simulation.families.houses import Houses
 from mtica.simulation.families.parcels import Parcels
+from mtica.simulation.families.permits import Permits
+from mtica.simulation.families.pipelines import Pipelines
+from mtica.simulation.families.power import Power
 from mtica.simulation.families.slots import Slots
 from mtica.simulation.families.timber import Timber
 from mtica.simulation.forms.bid_model import BidModel
@@ -45,6 +49,7 @@ __all__ = [
     "Bidders",
     "Blocks",
     "Bluff",
+    "Buses",
     "Cap",
     "Capacity",
     "Charters",
@@ -59,6 +64,9 @@ __all__ = [
     "Optimum",
     "Overbid",
     "Parcels",
+    "Permits",
+    "Pipelines",
+    "Power",
     "Round",
     "Rules",
     "Scale",

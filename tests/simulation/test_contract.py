@@ -16,6 +16,7 @@ from mtica.simulation import Cap, Rules
 FAMILIES = [
     *(sim.Capacity(), sim.Blocks(), sim.Slots(), sim.Parcels(), sim.Houses(), sim.Bands()),
     *(sim.Adverts(), sim.Charters(), sim.Compute(), sim.Freight(), sim.Timber()),
+    *(sim.Buses(), sim.Permits(), sim.Pipelines(), sim.Power()),
 ]
 SATS = [sim.Mrvm(4, 5, 4, items=196), sim.Gsvm(13, 2), sim.Lsvm(1, 10), sim.Srvm(3, 3, 3, 3)]
 SMALL = [
@@ -29,6 +30,10 @@ SMALL = [
     sim.Charters(3, ports=2),
     sim.Compute(6, zones=1),
     sim.Timber(3, stands=4),
+    sim.Buses(3, districts=2),
+    sim.Permits(4, lots=3, offsets=2),
+    sim.Pipelines(5, rows=2, columns=3, lots=2),
+    sim.Power(3, periods=5, lots=2),
     sim.Srvm(1, 0, 1, 1),
 ]
 

@@ -28,7 +28,7 @@ def test_the_first_example_runs(page):
 def test_the_tables_and_configs_show_the_default_sizes():
     text = "".join((ROOT / f"docs/{page}.md").read_text() for page in ("value-models", "held-out"))
     rows = re.findall(r"^\| `(\w+)` \| (`bidders` .*?) \|", text, re.MULTILINE)
-    assert len(rows) == 11
+    assert len(rows) == 15
     for name, shown in rows:
         simulator = build(f"conf/auction/{name}.yaml")
         assert simulator == type(simulator)()
