@@ -7,6 +7,7 @@ Each name loads on first use, so the market and clearing never import JAX. docs/
 """
 
 import importlib
+import time
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -64,6 +65,9 @@ __all__ = [
     "start",
     "tell",
 ]
+
+# A source file that is newer than this may differ from the code that is running.
+IMPORTED_AT = time.time()
 
 # Every other name is in mtica.auction.
 _HOMES = {

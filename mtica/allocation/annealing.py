@@ -15,6 +15,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from mtica.allocation.compiled import compiled
 from mtica.allocation.rules import Rules
 from mtica.allocation.surface import Surface, values_on
 from mtica.allocation.valuations import Effort
@@ -131,7 +132,7 @@ def _blocks(market: Market) -> _Parcels:
     return _Parcels(goods, lots * 1.0, alike * 1.0)
 
 
-@partial(jax.jit, static_argnums=0)
+@compiled(0)
 def _anneal(
     compete: bool,
     surface: Surface,

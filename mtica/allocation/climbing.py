@@ -3,13 +3,14 @@
 import jax
 import jax.numpy as jnp
 
+from mtica.allocation.compiled import compiled
 from mtica.allocation.rules import Rules
 from mtica.allocation.surface import Surface, values_on
 
 MOVES = 4
 
 
-@jax.jit
+@compiled()
 def climb(
     surface: Surface, rules: Rules, bundles: jax.Array, prices: jax.Array
 ) -> tuple[jax.Array, jax.Array]:

@@ -7,16 +7,22 @@ from typing import Any
 import jax
 import numpy as np
 
+from mtica import programs
 from mtica.market import Floats
 
 _BATCH = 16
 
-# On a CPU, XLA hands small reductions to a library that is built for large ones, or else repeats
-# a layer's arithmetic inside the next. These options stop both, for one program at a time, and
-# make a gradient several times as fast. They change nothing but the rounding.
+# They hold for one program at a time, not for the process, and change nothing but the rounding.
 _CPU_OPTIONS = {
+    # On a CPU, XLA hands small reductions to a library that is built for large ones, or else
+    # repeats a layer's arithmetic inside the next. Without both, a gradient is far quicker.
     "xla_cpu_experimental_ynn_fusion_type": "",
     "xla_disable_hlo_passes": "cse_barrier_expander",
+    # These halve the time to compile, and programs this small run as fast.
+    "xla_cpu_use_fusion_emitters": False,
+    "xla_backend_optimization_level": 1,
+    "xla_llvm_disable_expensive_passes": True,
+    "xla_cpu_parallel_codegen_split_count": 1,
 }
 
 # Makes the compiler store a result instead of recomputing it.
@@ -24,24 +30,46 @@ keep = jax.lax.optimization_barrier
 
 
 @cache
-def _options() -> dict[str, Any] | None:
+def _options() -> dict[str, Any]:
+    """Those that this version of XLA knows."""
     if jax.default_backend() != "cpu":
-        return None
+        return {}
+    if _are_known(_CPU_OPTIONS):
+        return _CPU_OPTIONS
+    return {name: value for name, value in _CPU_OPTIONS.items() if _are_known({name: value})}
+
+
+def _are_known(options: dict[str, Any]) -> bool:
     try:
-        jax.jit(keep, compiler_options=_CPU_OPTIONS)(np.float32(0))
-    except jax.errors.JaxRuntimeError:  # Another version of XLA, without them.
-        return None
-    return _CPU_OPTIONS
+        jax.jit(keep, compiler_options=options).lower(np.float32(0)).compile()
+    except jax.errors.JaxRuntimeError:
+        return False
+    return True
 
 
 def compiled(*static: int) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """As `jax.jit`, for a function that is called from Python and not from other compiled code."""
+    """As `jax.jit` with these static arguments. Within other compiled code it is a plain call."""
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         jitted = cache(
             lambda: jax.jit(function, static_argnums=static, compiler_options=_options())
         )
-        return wraps(function)(lambda *arguments: jitted()(*arguments))
+
+        @wraps(function)
+        def call(*arguments: Any) -> Any:
+            traced = tuple(each for place, each in enumerate(arguments) if place not in static)
+            leaves, tree = jax.tree.flatten((traced, {}))
+            if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
+                return function(*arguments)
+            if programs.are_stored() and not jax.config.jax_disable_jit:
+                fixed = tuple((place, arguments[place]) for place in static)
+                types, x64 = tuple(map(jax.typeof, leaves)), jax.enable_x64.value
+                signature = programs.Signature(function, fixed, tree, types, x64)
+                if program := programs.find(signature, arguments, _options):
+                    return program(*traced)
+            return jitted()(*arguments)
+
+        return call
 
     return decorate
 

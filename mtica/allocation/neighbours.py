@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from mtica.allocation.compiled import compiled
 from mtica.allocation.surface import Surface
 from mtica.market import Counts, Floats, Market, Mask
 
@@ -14,7 +15,7 @@ from mtica.market import Counts, Floats, Market, Mask
 _DETOURS = 200
 
 
-@jax.jit
+@compiled()
 def _neighbours(surface: Surface, bundles: jax.Array) -> jax.Array:
     """The change in value from one lot more, then one lot fewer, [2, bidders, goods]."""
     state, steps = surface.state(bundles), jnp.outer(jnp.array([1, -1]), jnp.ones(len(bundles)))

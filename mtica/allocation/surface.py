@@ -4,6 +4,7 @@ from typing import Any, Protocol
 
 import jax
 
+from mtica.allocation.compiled import compiled
 from mtica.allocation.network_milp import Layers
 from mtica.errors import InputError
 
@@ -33,7 +34,7 @@ class Surface(Protocol):
         raise InputError("this network has no MILP, so leave the rule's method at its default")
 
 
-@jax.jit
+@compiled()
 def values_on(surface: Surface, bundles: jax.Array) -> jax.Array:
     """Values [bidders, k] of bundles [bidders, k, goods]."""
     return jax.vmap(lambda each: surface.value(surface.state(each)), 1, 1)(bundles)

@@ -9,6 +9,7 @@ import numpy as np
 from flax import struct
 
 from mtica.allocation import tables
+from mtica.allocation.compiled import compiled
 from mtica.allocation.search import SurfaceValuations
 from mtica.allocation.solver import Solver
 from mtica.allocation.surface import Surface
@@ -121,7 +122,7 @@ def costs_of(grid: Grid, market: Market, prices: Floats) -> Floats:
     return np.where(grid.permitted(market), grid.spread(prices) @ grid.options.T, _FORBIDDEN)
 
 
-@jax.jit
+@compiled()
 def _demand(surface: TableSurface, costs: jax.Array) -> jax.Array:
     return jax.vmap(best_choice)(surface.table, surface.factor, costs)
 

@@ -91,8 +91,6 @@ def _plan(composed: DictConfig, *, in_sweep: bool) -> Plan:
 
 
 def _run_one(plan: Plan) -> None:
-    if plan.header.family == "spectrum":
-        environment.compile_quickly(plan.header.versions["jaxlib"])
     earlier = plan.finished()
     print(describe(earlier or carry_out(plan)))
     print(f"\n{'Already finished:' if earlier else 'Saved'} {plan.folder / records.RESULT}")

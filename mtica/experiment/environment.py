@@ -11,13 +11,6 @@ from pathlib import Path
 from mtica.cache import CACHE_VARIABLE, cache_dir
 from mtica.experiment.config import DEFAULT_ROOT
 
-# XLA aborts on a flag that it does not know, so each is given only to the jaxlib versions, first
-# and last, that are known to have it.
-QUICK_COMPILING = {
-    "--xla_cpu_use_fusion_emitters=false": ((0, 10), (0, 10)),
-    "--xla_backend_optimization_level=1": ((0, 10), (0, 12)),
-}
-
 
 @dataclass(frozen=True)
 class Origin:
@@ -62,14 +55,3 @@ def take_share_of_cores() -> None:
         threads = str(max(min(int(share), allowed), 1))
         os.environ.setdefault("OMP_NUM_THREADS", threads)
         os.environ.setdefault("PJRT_NPROC", threads)
-
-
-def compile_quickly(jaxlib: str) -> None:
-    """Has XLA compile sooner and optimise less, unless the user has set its flags.
-
-    That pays in a spectrum run, whose programs are many and brief, and not in RegretNet's
-    training. It holds for this process, if JAX has computed nothing yet, and those that it starts.
-    """
-    version = tuple(map(int, jaxlib.split(".")[:2]))
-    flags = [flag for flag, (first, last) in QUICK_COMPILING.items() if first <= version <= last]
-    os.environ.setdefault("XLA_FLAGS", " ".join(flags))

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 
+from mtica import programs
 from mtica.errors import InputError, SolverError
 from mtica.experiment import parts, records
 from mtica.experiment.config import Tree
@@ -57,7 +58,8 @@ def _work(plan: Plan, log: _Log) -> Result:
     trim_memory()
     if plan.header.family == "revenue":
         return _revenue(plan, log).model_copy(update={"seconds": time.perf_counter() - started})
-    with compile_times() as stretches:
+    # A user's module could change what our functions do.
+    with compile_times() as stretches, programs.stored(not plan.header.files):
         result = _spectrum(plan, log)
     seconds, compiling = time.perf_counter() - started, sum(stretches.values(), 0.0)
     return result.model_copy(update={"seconds": seconds, "compile_seconds": compiling})

@@ -15,7 +15,7 @@ from hydra.plugins.sweeper import Sweeper
 from omegaconf import DictConfig, OmegaConf
 
 from mtica.errors import InputError, MticaError
-from mtica.experiment import environment, records
+from mtica.experiment import records
 from mtica.experiment.job import carry_out
 from mtica.experiment.messages import fail, is_user_error, one_line
 from mtica.experiment.plan import Plan, make_plan, parse
@@ -38,8 +38,6 @@ class PlanSweep(Callback):
             sys.exit(traceback.format_exc().rstrip())
         # Hydra's own check would compose every job once more, which takes a minute for a thousand.
         Sweeper.validate_batch_is_legal = lambda *_: None  # type: ignore[method-assign]
-        if all(plan.header.family == "spectrum" for plan in plans.values()):
-            environment.compile_quickly(records.versions()["jaxlib"])
         done = len(plans) - len(waiting)
         print(
             f"Runs in {config.hydra.sweep.dir}: {len(waiting)} to do, {done} finished", flush=True

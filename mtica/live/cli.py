@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from mtica import programs
 from mtica.errors import MticaError, SolverError
 from mtica.live import commands
 from mtica.live.engine import DEFAULT_MECHANISM
@@ -50,7 +51,8 @@ def script() -> int:
     # Importing JAX makes many objects and no garbage, and none needs collecting at the exit.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    return main()
+    with programs.stored():
+        return main()
 
 
 def _start(

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from mtica.experiment import cli, environment
+from mtica.experiment import cli
 
 TOY_MODULE = """
 import os
@@ -114,8 +114,6 @@ def workplace(tmp_path, monkeypatch):
     (tmp_path / "conf/mechanism/simple_bids.yaml").write_text(SIMPLE_BIDS)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [*sys.path])
-    # XLA reads its flags once, so the command's would outlast the test.
-    monkeypatch.setattr(environment, "QUICK_COMPILING", {})
     variables = dict(os.environ)
     yield tmp_path
     os.environ.clear()

@@ -2,40 +2,47 @@ import json
 import os
 import subprocess
 import sys
-from importlib.metadata import version
 
+import chex
 import jax
 import jax.extend.backend
+import numpy as np
 import pytest
 
-from mtica import compilation
-from mtica.compilation import ProgramStore
-from mtica.experiment import environment
-from mtica.experiment.environment import QUICK_COMPILING
+from mtica import compilation, programs
+from mtica.allocation import compiled
+from mtica.cache import ProgramStore
 
 COMMAND = """
-import atexit, json, os, sys
+import atexit, json, sys
 from mtica.experiment.cli import main
-atexit.register(lambda: print(json.dumps([list(sys.modules), os.environ.get("XLA_FLAGS")])))
+atexit.register(lambda: print(json.dumps(list(sys.modules))))
 main()
+"""
+FACTORISE = """
+import sys, jax, numpy
+from mtica import compilation, programs
+from mtica.allocation.compiled import compiled
+compilation.enable_cache()
+root = compiled(0)(lambda key, matrix: print("traced") or jax.numpy.linalg.cholesky(matrix))
+with programs.stored():
+    print(numpy.asarray(root(sys.argv[1], 9 * numpy.eye(2)))[0, 0])
 """
 
 
 def loaded_by(*arguments):
-    """The modules that the train command has loaded when it ends, and XLA's flags."""
+    """The modules that the train command has loaded when it ends."""
     done = subprocess.run(
         [sys.executable, "-c", COMMAND, *arguments],
         capture_output=True,
         text=True,
-        env={name: value for name, value in os.environ.items() if name != "XLA_FLAGS"},
     )
-    modules, flags = json.loads(done.stdout.splitlines()[-1])
-    return done, set(modules), flags
+    return done, set(json.loads(done.stdout.splitlines()[-1]))
 
 
 @pytest.mark.parametrize("argument", ["--help", "solver=gurobi"])
 def test_help_and_a_bad_setting_load_nothing_heavy(workplace, argument):
-    done, modules, _ = loaded_by(argument)
+    done, modules = loaded_by(argument)
     assert "mrvm_10" in done.stdout or "'cbc' or 'highs'" in done.stderr
     assert not modules & {"jax", "numpy", "wandb", "matplotlib"}
 
@@ -43,26 +50,77 @@ def test_help_and_a_bad_setting_load_nothing_heavy(workplace, argument):
 def test_a_spectrum_run_loads_only_its_own_and_keeps_what_it_compiles(workplace):
     os.environ["MTICA_CACHE_DIR"] = "cache"
     settings = "auction=gsvm mechanism=mlca mechanism.learner.steps=2 queries.max=1"
-    done, modules, flags = loaded_by(*settings.split(), "wandb.mode=disabled")
+    done, modules = loaded_by(*settings.split(), "wandb.mode=disabled")
     assert done.returncode == 0, done.stderr
     assert "Warning" not in done.stderr
     assert not modules & {"scipy.stats", "matplotlib", "regretnet", "wandb"}
-    assert flags is not None
-    assert list(workplace.glob("cache/compiled/[0-9][0-9]/jit_*"))
+    assert list(workplace.glob("cache/compiled/[0-9][0-9]/*"))
 
 
-def test_xla_gets_only_flags_that_it_is_known_to_have(workplace, monkeypatch):
-    monkeypatch.setattr(environment, "QUICK_COMPILING", QUICK_COMPILING)
+def test_xla_gets_only_options_that_it_knows(monkeypatch):
+    known = compiled._options()
+    monkeypatch.setattr(compiled, "_CPU_OPTIONS", {**known, "xla_no_such_option": 1})
+    assert "xla_backend_optimization_level" in known
+    assert compiled._options.__wrapped__() == known
 
-    def flags(jaxlib, own=None):
-        os.environ.pop("XLA_FLAGS", None)
-        os.environ |= {"XLA_FLAGS": own} if own else {}
-        environment.compile_quickly(jaxlib)
-        return os.environ["XLA_FLAGS"]
 
-    assert flags("0.10.2").split() == list(QUICK_COMPILING)
-    assert flags("0.99.0.dev1") == ""
-    assert flags(version("jaxlib"), "--mine") == "--mine"
+@pytest.fixture
+def traced(tmp_path, monkeypatch):
+    """Calls a compiled function as a new process would, and says whether that traced it."""
+    monkeypatch.setenv("MTICA_CACHE_DIR", str(tmp_path))
+    (source := tmp_path / "source.py").write_text("first")
+    os.utime(source, (0, 0))
+    monkeypatch.setattr(programs, "_PACKAGE", tmp_path)
+
+    def call(power=2, size=3.0):
+        traces, numbers = [], np.arange(size)
+        function = compiled.compiled(0)(lambda n, x: traces.append(x) or {"result": x ** int(n)})
+        programs._source.cache_clear()
+        with programs.stored():
+            chex.assert_trees_all_close(function(power, numbers)["result"], numbers ** int(power))
+        return bool(traces)
+
+    yield call
+    programs._source.cache_clear()
+
+
+def test_a_stored_program_serves_only_the_same_call(traced, monkeypatch):
+    assert [traced(), traced()] == [True, False]
+    assert traced(power=3)
+    assert traced(size=4.0)
+    assert traced(size=3)
+    with jax.enable_x64(True):
+        assert traced()
+    with jax.default_matmul_precision("bfloat16"):
+        assert traced()
+    nameless = type("Nameless", (), {"__int__": lambda self: 2})()
+    assert [traced(nameless), traced(nameless), traced()] == [True, True, False]
+    monkeypatch.setattr(programs, "_processor", lambda: 7)
+    assert traced()
+
+
+def test_stored_code_is_told_apart_by_its_constants(tmp_path, monkeypatch):
+    monkeypatch.setenv("MTICA_CACHE_DIR", str(tmp_path))
+    pick = compiled.compiled(0)(lambda place, x: x * (np.arange(5000) == place))
+    with programs.stored():
+        assert [pick(place, 1.0).argmax() for place in (2000, 3000)] == [2000, 3000]
+
+
+def test_a_stored_program_does_not_outlive_an_edit(traced, tmp_path):
+    traced()
+    (tmp_path / "source.py").write_text("second")
+    assert [traced(), traced()] == [True, True], "this process may be running the old source"
+    os.utime(tmp_path / "source.py", (0, 0))
+    assert [traced(), traced()] == [True, False]
+
+
+def test_a_stored_factorisation_runs_in_a_new_process(workplace):
+    os.environ["MTICA_CACHE_DIR"] = "cache"
+    # The second run traces the same program under another key, and finds its code.
+    for key, traces in ("old", 1), ("new", 1), ("new", 0):
+        output = subprocess.check_output([sys.executable, "-c", FACTORISE, key], text=True)
+        assert output.split() == ["traced"] * traces + ["3.0"]
+    assert len(list(workplace.glob("cache/compiled/*/code-*"))) == 1
 
 
 @pytest.mark.parametrize("kept", [0, 3, 4, 9])

@@ -1,12 +1,12 @@
 """What is known of each bidder: a class of bidders that it may belong to, and weights in it."""
 
-from functools import partial
 from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from mtica.allocation.compiled import compiled
 from mtica.learning.bayes.assumptions import BidderClass, NoisePrior, Propagation
 from mtica.learning.bayes.pooling import Data, Population
 from mtica.learning.bayes.propagation import Approximation, Mixture, infer
@@ -73,7 +73,7 @@ class Belief(NamedTuple):
         return weights
 
 
-@partial(jax.jit, static_argnums=(0, 1))
+@compiled(0, 1)
 def linearised(
     network: CatalogueNetwork, noise: NoisePrior, belief: Belief, points: Any, bundles: Any
 ) -> tuple[jax.Array, jax.Array, jax.Array]:
@@ -107,7 +107,7 @@ def _priors(
     )
 
 
-@partial(jax.jit, static_argnums=(0, 1, 2, 3))
+@compiled(0, 1, 2, 3)
 def believe(
     network: CatalogueNetwork,
     noise: NoisePrior,

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from scipy.special import ndtri
 
+from mtica.allocation.compiled import compiled
 from mtica.allocation.rules import Rules
 from mtica.allocation.solver import Solver
 from mtica.allocation.valuations import Effort, Valuations
@@ -144,7 +145,7 @@ class HierarchicalEstimate(Posterior):
         return counts("the bundles", bundles, bidders=len(self.weights), k=None, goods=goods)
 
 
-@partial(jax.jit, static_argnums=0)
+@compiled(0)
 def _predict(network: CatalogueNetwork, weights: Any, bundles: Any) -> jax.Array:
     def one(bidder: tuple[jax.Array, jax.Array]) -> Any:
         return network.apply(network.variables_of(bidder[0]), bidder[1])

@@ -1,7 +1,6 @@
 """The Bayesian learner: fit all bidders together, then find each one's posterior."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Annotated, Any
 
 import jax
@@ -9,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from pydantic import Field, InstanceOf, PositiveFloat, PositiveInt
 
+from mtica.allocation.compiled import compiled
 from mtica.errors import InputError
 from mtica.learning.base import FitInfo
 from mtica.learning.bayes.assumptions import (
@@ -135,7 +135,7 @@ def _summary(joint_fits: tuple[FitInfo, ...], belief: Belief, network: str) -> F
     return FitInfo(converged, sum(each.steps for each in joint_fits), discarded, network)
 
 
-@partial(jax.jit, static_argnums=0)
+@compiled(0)
 def _data(network: CatalogueNetwork, bundles: Any, values: Any, mask: Any) -> Data:
     codes = jax.lax.map(network.encode, bundles)
     typical = network.value(jnp.asarray(network.layout().typical), codes)

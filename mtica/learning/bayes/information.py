@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from mtica.allocation.compiled import compiled
 from mtica.allocation.rules import Rules
 from mtica.learning.bayes.assumptions import InformationSearch, NoisePrior
 from mtica.learning.bayes.belief import Belief
@@ -37,7 +38,7 @@ def most_informative(
     return _search(network, noise, search, belief, draws, targets, asked, rules, uniforms)
 
 
-@partial(jax.jit, static_argnums=(0, 1, 2))
+@compiled(0, 1, 2)
 def _search(
     network: CatalogueNetwork,
     noise: NoisePrior,

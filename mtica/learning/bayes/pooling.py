@@ -16,6 +16,7 @@ from jax.lax import stop_gradient
 from jax.scipy.linalg import solve_triangular
 from scipy.optimize import minimize
 
+from mtica.allocation.compiled import compiled
 from mtica.learning.base import FitInfo
 from mtica.learning.bayes.assumptions import NoisePrior, PoolingPrior
 from mtica.learning.families.base import CatalogueNetwork, Layout
@@ -110,7 +111,7 @@ def _sizes(network: CatalogueNetwork, layout: Layout, data: Data) -> list[int]:
     return [len(layout.block), blocks, blocks, bidders, bidders, 1, 1]
 
 
-@partial(jax.jit, static_argnums=(0, 1, 2))
+@compiled(0, 1, 2)
 @partial(jax.value_and_grad, argnums=3, has_aux=True)
 def _evaluate(
     network: CatalogueNetwork,

@@ -5,7 +5,6 @@ values of another shape.
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -13,6 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from mtica.allocation.compiled import compiled
 from mtica.allocation.table_valuations import Grid, TableValuations, best_choice, costs_of
 from mtica.learning.families.base import Block, CatalogueNetwork
 from mtica.market import Counts, Floats, Ints, Market
@@ -141,7 +141,7 @@ def _normalised(weights: jax.Array) -> jax.Array:
     return weights / (weights.sum() + 1e-12)
 
 
-@partial(jax.jit, static_argnums=0)
+@compiled(0)
 def _tabulate(network: MrvmNetwork, weights: Any) -> tuple[jax.Array, jax.Array]:
     def one(own: jax.Array) -> tuple[jax.Array, Any]:
         variables = network.variables_of(own)
@@ -151,7 +151,7 @@ def _tabulate(network: MrvmNetwork, weights: Any) -> tuple[jax.Array, jax.Array]
     return jax.lax.map(one, weights)
 
 
-@partial(jax.jit, static_argnums=0)
+@compiled(0)
 def _demands(network: MrvmNetwork, mean: Any, draws: Any, costs: Any) -> jax.Array:
     """The options [bidders, draws, groups] bought. The curve varies little, so it is the mean's."""
 

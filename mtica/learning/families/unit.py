@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
+from mtica.allocation.compiled import compiled
 from mtica.allocation.network_milp import Layers
 from mtica.allocation.search import SurfaceValuations
 from mtica.allocation.surface import Surface
@@ -177,7 +178,7 @@ class UnitSurface(Surface):
         ]
 
 
-@jax.jit(static_argnums=0)
+@compiled(0)
 def _surface(network: UnitNetwork, weights: Any) -> UnitSurface:
     """The surface of all bidders' weights, [bidders, weights]."""
 
