@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import chex
 import numpy as np
 
 from mtica.errors import InputError
 from mtica.market import Counts, Floats, Ints, Mask
+from mtica.market.arrays import numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +34,9 @@ class TableProblem:
 
     def __post_init__(self) -> None:
         bidders, groups, options = self.table.shape
-        chex.assert_shape(self.factor, (bidders, None))
-        chex.assert_shape(self.goods_of_group, (groups, None))
-        chex.assert_shape(self.options, (groups, options, self.goods_of_group.shape[1]))
+        numbers("the factors", self.factor, bidders=bidders, levels=None)
+        width = numbers("the goods", self.goods_of_group, groups=groups, width=None).shape[1]
+        numbers("the options", self.options, groups=groups, options=options, width=width)
         if self.options[:, 0].any() or self.table[..., 0].any():
             raise InputError("option 0 must be empty and worth 0")
         if not (np.isneginf(self.table) | ((self.table >= 0) & (self.table < np.inf))).all():

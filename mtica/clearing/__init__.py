@@ -4,7 +4,7 @@ from mtica.allocation.solver import Milp, Solution, Solver
 from mtica.clearing.amounts import Amount, to_decimal
 from mtica.clearing.award import Award
 from mtica.clearing.bids import Bids
-from mtica.clearing.outcome import Outcome, Winners, clear, determine_winners
+from mtica.clearing.outcome import Outcome, Winners, clear, determine_winners, welfare_without
 from mtica.clearing.payments import PAYMENT_RULES, PaymentRule, charge, payment_rule
 
 __all__ = [
@@ -23,4 +23,5 @@ __all__ = [
     "determine_winners",
     "payment_rule",
     "to_decimal",
+    "welfare_without",
 ]

@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 
 from mtica.allocation.solver import Solver
-from mtica.clearing.amounts import Amount
+from mtica.clearing.amounts import Amount, Whole
 from mtica.clearing.award import Award, Progress
 from mtica.clearing.bids import Bids
 from mtica.clearing.conflicts import Conflicts
@@ -120,6 +120,33 @@ def determine_winners(
         max_nodes: Stop after so many nodes of the search, with the best allocation found.
             The answer is the same on every run. 1 gives the prices and a rounding of the LP.
     """
+    packing, numbers, surplus, units, unit = _rounded(market, bids, solver)
+    best = packing.estimate(units, max_nodes)
+    won = bids.stand_ins(numbers[best.won])
+    welfare, prices = float(surplus[won].sum()), market.reserve + unit * best.prices
+    bound = welfare if best.bound is None else max(welfare, best.bound * unit)
+    return Winners(*_by_bidder(market, bids, won), welfare, bound, best.bound is None, prices)
+
+
+def welfare_without(
+    market: Market,
+    bids: Bids,
+    bidders: Ints,
+    solver: Solver = Solver(),
+    *,
+    max_nodes: int | None = None,
+) -> Floats:
+    """The welfare of `determine_winners` without each bidder. The searches share their work."""
+    packing, numbers, surplus, units, _ = _rounded(market, bids, solver)
+    values = (np.where(bids.bidder[numbers] == bidder, -1, units) for bidder in bidders)
+    won = (numbers[packing.estimate(each, max_nodes).won] for each in values)
+    return np.array([surplus[each].sum() for each in won])
+
+
+def _rounded(
+    market: Market, bids: Bids, solver: Solver
+) -> tuple[Packing, Ints, Floats, Whole, float]:
+    """The useful bids and their numbers; each bid's surplus; the useful ones' in whole units."""
     reserve, values = market.reserve, bids.values.astype(float)
     surplus = values - bids.bundles @ reserve
     useful = bids.permitted(market) & (values > 0) & (np.diff(bids.bundles.indptr) > 0)
@@ -131,11 +158,7 @@ def determine_winners(
     units = (surplus[numbers] / unit).round().clip(min=1).astype(np.int64).astype(object)
     supply = market.catalogue.supply.astype(float)
     packing = Packing(Conflicts(bids.bidder[numbers], bids.bundles[numbers], supply), solver)
-    best = packing.estimate(units, max_nodes)
-    won = bids.stand_ins(numbers[best.won])
-    welfare, prices = float(surplus[won].sum()), reserve + unit * best.prices
-    bound = welfare if best.bound is None else max(welfare, best.bound * unit)
-    return Winners(*_by_bidder(market, bids, won), welfare, bound, best.bound is None, prices)
+    return packing, numbers, surplus, units, unit
 
 
 def _by_bidder(market: Market, bids: Bids, winning: Ints) -> tuple[Counts, Ints]:

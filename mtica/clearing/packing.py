@@ -64,14 +64,16 @@ class Packing:
 
     def estimate(self, values: Whole, max_nodes: int | None) -> Estimate:
         """The best allocation that so many nodes find."""
-        if not len(values):
+        if not (values >= 0).any():
             return Estimate(_EVERYONE[:0], None, np.zeros(len(self.conflicts.supply)))
         search = self._start(values)
         prices = search.root.prices[: len(self.conflicts.supply)] * search.scale
         if max_nodes is None:
             return Estimate(self._finish(values, search).won, None, prices)
         bound = None if search.run(nodes=max_nodes) else search.bound * search.scale
-        return Estimate(search.record.won[0], bound, prices)
+        if len(won := search.record.won[0]):
+            self._found.append(won)
+        return Estimate(won, bound, prices)
 
     def better(self, values: Whole, than: int) -> list[Ints]:
         """Some allocations that are worth more; none only if there is none."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
 from mtica.market import Floats, Market, Mask
+from mtica.market.arrays import numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,3 +45,9 @@ class ValueModel(Protocol):
 class Simulator(Protocol):
     def __call__(self, seed: int) -> ValueModel:
         """The instance of a seed."""
+
+
+def check_indicators(indicators: Mask, market: Market) -> None:
+    """Without chex, which would load JAX before a simulator's settings are checked."""
+    items = market.catalogue.items
+    numbers("the sets of items", indicators, bidders=market.bidders, k=None, items=items)

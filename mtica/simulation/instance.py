@@ -7,14 +7,13 @@ from dataclasses import fields, is_dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
-import chex
 import numpy as np
 from scipy import sparse
 
 from mtica.allocation.solver import Solver
 from mtica.errors import InputError, SolverError
 from mtica.market import Counts, Floats, Ints, Market, Mask
-from mtica.simulation.base import Optimum
+from mtica.simulation.base import Optimum, check_indicators
 
 # The charge per lot that makes the smallest of equally good bundles the best, as a fraction of
 # what everything is worth to the bidder.
@@ -53,7 +52,7 @@ class Instance(ABC):
 
     def values(self, indicators: Mask) -> Floats:
         """True values [bidders, k] of each bidder's own sets of items, [bidders, k, items]."""
-        chex.assert_shape(indicators, (self.market.bidders, None, self.market.catalogue.items))
+        check_indicators(indicators, self.market)
         return self.bundle_values(self.market.catalogue.count(indicators))
 
     def demand(self, prices: Floats) -> Counts:

@@ -9,7 +9,7 @@ from mtica.errors import SolverError
 from mtica.learning.base import Estimate
 from mtica.simulation.base import ValueModel
 from mtica.simulation.bidders import Bidders, Strategy
-from mtica.simulation.measures import coverage, mape, true_welfare
+from mtica.simulation.measures import coverage, mape, true_welfare, uniform_truth
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,7 @@ def simulate(
 
 
 def _rounds(state: AuctionState, bidders: Bidders, measure: bool) -> Iterator[Round]:
-    model, estimate = bidders.model, None
+    model, estimate, truth = bidders.model, None, None
     while not state.done:
         started = time.perf_counter()
         query = ask(state, estimate)
@@ -74,7 +74,8 @@ def _rounds(state: AuctionState, bidders: Bidders, measure: bool) -> Iterator[Ro
                 raise
             estimate = fit(state)
         if estimate is not None:
-            error, left_out = mape(model, state, estimate)
-            covered = coverage(model, state, estimate)
+            truth = truth or uniform_truth(model, state)
+            error, left_out = mape(model, state, estimate, truth)
+            covered = coverage(model, state, estimate, truth)
         seconds = time.perf_counter() - started
         yield Round(state, welfare, error, left_out, seconds, covered, estimate)

@@ -12,6 +12,8 @@ from mtica.simulation.bidders import true_values
 TEST_BUNDLES = 200
 LEVEL = 0.9
 _TEST_SEED = 0
+# Bundles [bidders, k, goods] and their true values, for a caller that measures many estimates.
+Truth = tuple[Counts, Floats]
 
 
 def true_welfare(model: ValueModel, state: AuctionState, allocation: Counts) -> float:
@@ -26,24 +28,28 @@ def true_utilities(model: ValueModel, state: AuctionState, outcome: Outcome) -> 
     return true_values(model, state, outcome.allocation[:, None])[:, 0] - outcome.payments
 
 
-def mape(model: ValueModel, state: AuctionState, estimate: Estimate) -> tuple[float | None, int]:
+def mape(
+    model: ValueModel, state: AuctionState, estimate: Estimate, truth: Truth | None = None
+) -> tuple[float | None, int]:
     """Mean absolute percentage error, and how many true values of 0 had to be left out."""
-    bundles, values = _test_set(model, state)
-    truth = np.ma.masked_equal(values, 0)
-    error = (abs(estimate.predict(bundles) - truth) / truth).mean(axis=1).mean()
-    return None if error is np.ma.masked else float(error), int(np.ma.count_masked(truth))
+    bundles, values = truth or uniform_truth(model, state)
+    valued = np.ma.masked_equal(values, 0)
+    error = (abs(estimate.predict(bundles) - valued) / valued).mean(axis=1).mean()
+    return None if error is np.ma.masked else float(error), int(np.ma.count_masked(valued))
 
 
-def coverage(model: ValueModel, state: AuctionState, estimate: Estimate) -> float | None:
+def coverage(
+    model: ValueModel, state: AuctionState, estimate: Estimate, truth: Truth | None = None
+) -> float | None:
     """The share of true values inside the estimate's 90% intervals; None if it gives none."""
     if not hasattr(estimate, "interval"):
         return None
-    bundles, truth = _test_set(model, state)
+    bundles, values = truth or uniform_truth(model, state)
     low, high = estimate.interval(bundles, LEVEL)
-    return float(np.mean((low <= truth) & (truth <= high)))
+    return float(np.mean((low <= values) & (values <= high)))
 
 
-def _test_set(model: ValueModel, state: AuctionState) -> tuple[Counts, Floats]:
+def uniform_truth(model: ValueModel, state: AuctionState) -> Truth:
     """Uniform bundles, which depend only on the number of items, and their true values."""
     bidders, catalogue = state.market.bidders, state.market.catalogue
     items = np.random.default_rng(_TEST_SEED).random((TEST_BUNDLES, catalogue.items)) < 0.5

@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-import chex
 import numpy as np
 
 from mtica.allocation.solver import Solver
 from mtica.errors import InputError, SolverError
 from mtica.market import Floats, Market, Mask
-from mtica.simulation.base import Optimum
+from mtica.simulation.base import Optimum, check_indicators
 
 _SATS_GAP = 1e-6
 _HOW_TO_INSTALL = (
@@ -48,7 +47,7 @@ class PysatsModel:
 
     def values(self, indicators: Mask) -> Floats:
         """True values [bidders, k] of each bidder's own sets of items, [bidders, k, items]."""
-        chex.assert_shape(indicators, (self.market.bidders, None, self.market.catalogue.items))
+        check_indicators(indicators, self.market)
         vectors = np.asarray(indicators, int).tolist()
         return np.array([self.sats.calculate_values(*each) for each in enumerate(vectors)], float)
 

@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
-import chex
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mtica.allocation.solver import Solver
 from mtica.errors import InputError
 from mtica.market import Floats, Ints, Market, Mask
-from mtica.simulation.base import Optimum, ValueModel
+from mtica.simulation.base import Optimum, ValueModel, check_indicators
 from mtica.simulation.forms.table_model import TableModel
 from mtica.simulation.instance import Instance, Solved
 from mtica.simulation.java_random import Stream
@@ -72,7 +71,7 @@ class SatsModel(Instance):
 
     def values(self, indicators: Mask) -> Floats:
         """True values [bidders, k] of each bidder's own sets of items, [bidders, k, items]."""
-        chex.assert_shape(indicators, (self.market.bidders, None, self.market.catalogue.items))
+        check_indicators(indicators, self.market)
         # The layout in memory sets the order of sums, and so their last digit.
         return self._values(np.arange(self.market.bidders), np.ascontiguousarray(indicators, bool))
 

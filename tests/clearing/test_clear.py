@@ -14,7 +14,16 @@ from hypothesis import strategies as st
 from scipy import optimize, sparse
 
 from mtica.allocation.vcg import vcg
-from mtica.clearing import Bids, Solver, clear, determine_winners, packing, to_decimal, tree
+from mtica.clearing import (
+    Bids,
+    Solver,
+    clear,
+    determine_winners,
+    packing,
+    to_decimal,
+    tree,
+    welfare_without,
+)
 from mtica.clearing.award import draw
 from mtica.errors import InputError, SolverError
 from mtica.market import Catalogue, Limits, Market, Reports
@@ -365,3 +374,12 @@ def test_the_python_of_the_docs(page):
     blocks = re.findall(r"```python\n(.*?)```", text, re.S)
     assert all("assert" in block for block in blocks) and blocks
     exec("\n".join(blocks), {})
+
+
+@settings(max_examples=25)
+@given(seeds, st.sampled_from([None, 1000]))
+def test_shared_searches_give_each_marginal_welfare(seed, nodes):
+    market, bids = random_sale(seed, bidders=1 + seed % 6, reserves=True)
+    everyone = np.arange(market.bidders)
+    alone = [determine_winners(market, bids[bids.bidder != i]).welfare for i in everyone]
+    assert welfare_without(market, bids, everyone, max_nodes=nodes) == pytest.approx(alone)

@@ -47,6 +47,12 @@ def test_help_and_a_bad_setting_load_nothing_heavy(workplace, argument):
     assert not modules & {"jax", "numpy", "wandb", "matplotlib"}
 
 
+def test_a_bad_simulator_is_refused_without_jax(workplace):
+    done, modules = loaded_by("auction.items=100")
+    assert "a multiple of 98" in done.stderr
+    assert not modules & {"jax", "wandb"}
+
+
 def test_a_spectrum_run_loads_only_its_own_and_keeps_what_it_compiles(workplace):
     os.environ["MTICA_CACHE_DIR"] = "cache"
     settings = "auction=gsvm mechanism=mlca mechanism.learner.steps=2 queries.max=1"

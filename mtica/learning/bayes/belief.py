@@ -1,5 +1,6 @@
 """What is known of each bidder: a class of bidders that it may belong to, and weights in it."""
 
+from functools import cache
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -47,29 +48,33 @@ class Belief(NamedTuple):
         """The expected weights, [..., weights]."""
         return (self.probability[..., None] * self.within.mean).sum(axis=-2)
 
-    def sample(
-        self,
-        network: CatalogueNetwork,
-        noise: NoisePrior,
-        known: Counts,
-        rng: np.random.Generator,
-        draws: int,
-    ) -> Floats:
-        """One bidder's likely weights [draws, weights] once `known` [slots, goods] is answered.
 
-        A few may be below 0. In units of the sites' deviations the covariance is (I + AᵀA)⁻¹ for a
-        design A. Its singular values give a square root, which unlike Cholesky's cannot fail.
-        """
-        means, used = self.within.mean, known.any(axis=1)
-        _, slopes, precision = map(np.asarray, linearised(network, noise, self, means, known))
-        chosen = np.searchsorted(self.probability.cumsum()[:-1], rng.random(draws))
-        weights = rng.standard_normal((draws, means.shape[1]))
-        for each in np.unique(chosen):
-            deviation, normals = np.sqrt(self.within.site_variance[each]), weights[chosen == each]
-            design = precision[each, used, None] * slopes[each, used] * deviation
-            _, singular, axes = np.linalg.svd(design, full_matrices=False)
+class Spread:
+    """One bidder's likely weights once the bundles `known` [slots, goods] are answered.
+
+    In units of the sites' deviations the covariance is (I + AᵀA)⁻¹ for a design A. Its singular
+    values give a square root, which unlike Cholesky's cannot fail.
+    """
+
+    def __init__(
+        self, network: CatalogueNetwork, noise: NoisePrior, belief: Belief, known: Counts
+    ) -> None:
+        self._means, self._chances = belief.within.mean, belief.probability.cumsum()[:-1]
+        self._deviations, used = np.sqrt(belief.within.site_variance), known.any(axis=1)
+        _, slopes, precision = map(
+            np.asarray, linearised(network, noise, belief, self._means, known)
+        )
+        designs = precision[:, used, None] * slopes[:, used] * self._deviations[:, None]
+        self._axes = cache(lambda each: np.linalg.svd(designs[each], full_matrices=False)[1:])
+
+    def sample(self, rng: np.random.Generator, draws: int) -> Floats:
+        """[draws, weights]. A few may be below 0."""
+        chosen = np.searchsorted(self._chances, rng.random(draws))
+        weights = rng.standard_normal((draws, self._means.shape[1]))
+        for each in set(chosen.tolist()):
+            normals, (singular, axes) = weights[chosen == each], self._axes(each)
             normals -= (normals @ axes.T * (1 - 1 / np.hypot(1, singular))) @ axes
-            weights[chosen == each] = means[each] + deviation * normals
+            weights[chosen == each] = self._means[each] + self._deviations[each] * normals
         return weights
 
 

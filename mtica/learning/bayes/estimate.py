@@ -8,13 +8,13 @@ import jax
 import numpy as np
 from scipy.special import ndtri
 
-from mtica.allocation.compiled import compiled
+from mtica.allocation.compiled import compiled, in_batches
 from mtica.allocation.rules import Rules
 from mtica.allocation.solver import Solver
 from mtica.allocation.valuations import Effort, Valuations
 from mtica.learning.base import CONTENDERS, FitInfo, Posterior, tails
 from mtica.learning.bayes.assumptions import InformationSearch, NoisePrior
-from mtica.learning.bayes.belief import Belief, linearised
+from mtica.learning.bayes.belief import Belief, Spread, linearised
 from mtica.learning.bayes.information import most_informative
 from mtica.learning.families.base import CatalogueNetwork, Correction
 from mtica.market import Counts, Floats, Ints, Market, Mask, Reports
@@ -23,6 +23,7 @@ from mtica.market.arrays import counts
 # Fewer draws for large networks keep one bidder's within this many numbers.
 _MAX_DRAWS, _MIN_DRAWS, _DRAWN_NUMBERS = 384, 32, 60_000
 _INTERVAL_DRAWS = 128
+_KEPT_NUMBERS = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +66,8 @@ class HierarchicalEstimate(Posterior):
 
     @jax.enable_x64(True)
     def predict(self, bundles: Ints) -> Floats:
-        values = _predict(self.network, self.weights, self._checked(bundles))
-        return self.value_scale * np.asarray(values)
+        values = partial(_predict, self.network, self.weights)
+        return self.value_scale * in_batches(values, self._checked(bundles))
 
     @jax.enable_x64(True)
     def interval(self, bundles: Ints, level: float = 0.9) -> tuple[Floats, Floats]:
@@ -136,9 +137,19 @@ class HierarchicalEstimate(Posterior):
     def _valuations(self, weights: Floats) -> Valuations:
         return self.network.valuations(weights, self.value_scale)
 
-    @jax.enable_x64(True)
     def _sample(self, bidder: int, known: Counts, rng: np.random.Generator, draws: int) -> Floats:
-        return self.belief.own(bidder).sample(self.network, self.noise, known, rng, draws)
+        key = bidder, known.tobytes()
+        if (spread := self._spreads.get(key)) is None:
+            with jax.enable_x64(True):
+                spread = Spread(self.network, self.noise, self.belief.own(bidder), known)
+            if len(self._spreads) * len(known) * self.belief.within.mean[0].size < _KEPT_NUMBERS:
+                self._spreads[key] = spread
+        return spread.sample(rng, draws)
+
+    @cached_property
+    def _spreads(self) -> dict[tuple[int, bytes], Spread]:
+        """A round draws several times from each."""
+        return {}
 
     def _checked(self, bundles: Ints) -> Counts:
         goods = self.network.catalogue.goods

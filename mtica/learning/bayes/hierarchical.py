@@ -1,7 +1,10 @@
 """The Bayesian learner: fit all bidders together, then find each one's posterior."""
 
+import hashlib
 from collections.abc import Callable
-from typing import Annotated, Any
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Annotated, Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -24,7 +27,7 @@ from mtica.learning.bayes.estimate import HierarchicalEstimate
 from mtica.learning.bayes.pooling import Data, pool
 from mtica.learning.bayes.prior import Prior
 from mtica.learning.families import CatalogueNetwork, network_for
-from mtica.market import Catalogue, History, Market, Reports
+from mtica.market import Catalogue, Floats, History, Market, Reports
 from mtica.settings import settings
 
 
@@ -78,41 +81,78 @@ class HierarchicalLearner:
     def check(self, market: Market) -> None:
         self.network(market)
 
-    # Reports pin some directions a million times more tightly than others: too much for float32.
-    @jax.enable_x64(True)
     def __call__(self, market: Market, history: History, key: jax.Array) -> HierarchicalEstimate:
         network, reports = self.network(market), _with_implied(market, history)
         value_scale = float(reports.values.max()) or 1.0
-        layout = network.layout() if self.prior is None else self.prior.layout()
-        learnt = None if self.prior is None else self.prior.classes(value_scale)
-        # Rounding hides the last bits, which depend on the currency and could tip a choice.
-        values = (reports.values / value_scale).astype(np.float32).astype(np.float64)
-        data = _data(network, reports.bundles, values, reports.mask)
-
-        def fit(data: Data) -> tuple[Belief, Any, FitInfo]:
-            population, info = pool(network, self.noise, self.pooling, layout, data, self.steps)
-            choices = self.noise, self.classes, self.propagation
-            belief = believe(network, *choices, layout, population, data, learnt)
-            return belief, population.centre, info
-
-        if self.share:
-            fits = [fit(data)]
-        else:
-            alone = jax.tree.map(lambda leaf: np.asarray(leaf)[:, None], data)
-            fits = [fit(jax.tree.map(lambda x, i=i: x[i], alone)) for i in range(market.bidders)]
-        beliefs, centres, infos = zip(*fits, strict=True)
-        belief = jax.tree.map(lambda *leaves: np.concatenate(leaves), *beliefs)
+        choices = _Choices(*(getattr(self, name) for name in _Choices._fields))
+        belief, centre, info = _fit(network, choices, _Evidence.of(reports), value_scale)
         return HierarchicalEstimate(
             network=network,
             belief=belief,
-            centre=np.mean(centres, axis=0),
+            centre=centre,
             value_scale=value_scale,
             reports=reports,
             noise=self.noise,
             information=self.information,
             widening=self.widening,
-            info=_summary(infos, belief, type(network).__name__),
+            info=info,
         )
+
+
+class _Choices(NamedTuple):
+    """The learner's settings that shape a fit."""
+
+    steps: int
+    share: bool
+    prior: Prior | None
+    noise: NoisePrior
+    pooling: PoolingPrior
+    classes: tuple[BidderClass, ...]
+    propagation: Propagation
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    """Equal for equal reports."""
+
+    digest: bytes
+    reports: Reports = field(compare=False)
+
+    @classmethod
+    def of(cls, reports: Reports) -> Self:
+        arrays = (repr(each.shape).encode() + each.tobytes() for each in vars(reports).values())
+        return cls(hashlib.sha256(b"".join(arrays)).digest(), reports)
+
+
+# A forecast of the latest reports needs the very fit of an earlier round.
+@lru_cache(maxsize=4)
+# Reports pin some directions a million times more tightly than others: too much for float32.
+@jax.enable_x64(True)
+def _fit(
+    network: CatalogueNetwork, choices: _Choices, evidence: _Evidence, value_scale: float
+) -> tuple[Belief, Floats, FitInfo]:
+    """The belief, the centre of the joint fit, and how both went."""
+    steps, share, prior, noise, pooling, classes, propagation = choices
+    reports = evidence.reports
+    layout = network.layout() if prior is None else prior.layout()
+    learnt = None if prior is None else prior.classes(value_scale)
+    # Rounding hides the last bits, which depend on the currency and could tip a choice.
+    values = (reports.values / value_scale).astype(np.float32).astype(np.float64)
+    data = _data(network, reports.bundles, values, reports.mask)
+
+    def fit(data: Data) -> tuple[Belief, Any, FitInfo]:
+        population, info = pool(network, noise, pooling, layout, data, steps)
+        belief = believe(network, noise, classes, propagation, layout, population, data, learnt)
+        return belief, population.centre, info
+
+    if share:
+        fits = [fit(data)]
+    else:
+        alone = jax.tree.map(lambda leaf: np.asarray(leaf)[:, None], data)
+        fits = [fit(jax.tree.map(lambda x, i=i: x[i], alone)) for i in range(len(values))]
+    beliefs, centres, infos = zip(*fits, strict=True)
+    belief = jax.tree.map(lambda *leaves: np.concatenate(leaves), *beliefs)
+    return belief, np.mean(centres, axis=0), _summary(infos, belief, type(network).__name__)
 
 
 def _with_implied(market: Market, history: History) -> Reports:

@@ -19,6 +19,8 @@ from mtica.learning.bayes.belief import Belief
 from mtica.learning.families.base import CatalogueNetwork
 from mtica.market import Counts, Floats
 
+_TARGETS = 8
+
 
 def most_informative(
     network: CatalogueNetwork,
@@ -35,7 +37,11 @@ def most_informative(
     # JAX's generator would take longer to compile than the search takes to run.
     columns = network.parts().max() + 3 + network.catalogue.kinds
     uniforms = rng.random((search.generations, search.children, columns), np.float32)
-    return _search(network, noise, search, belief, draws, targets, asked, rules, uniforms)
+    # Rules bring a few targets more or fewer, and each new number would be compiled anew.
+    places = -(-(len(targets) + 1) // _TARGETS) * _TARGETS
+    share = (np.arange(places)[:, None] < len(targets)) / len(targets)
+    targets = np.resize(targets, (places, targets.shape[1]))
+    return _search(network, noise, search, belief, draws, targets, share, asked, rules, uniforms)
 
 
 @compiled(0, 1, 2)
@@ -46,6 +52,7 @@ def _search(
     belief: Belief,
     draws: jax.Array,
     targets: jax.Array,
+    share: jax.Array,
     asked: jax.Array,
     rules: Rules,
     uniforms: jax.Array,
@@ -64,7 +71,7 @@ def _search(
     everything, probed, aimed = jnp.split(slopes, [1, 1 + len(probes)])
     # Every report also teaches the common weights, so even a sure loser is worth asking.
     probed *= network.layout().common * (search.common_weight / len(probes)) ** 0.5
-    aims = jnp.vstack([(aimed - aimed.mean(axis=0)) / len(aimed) ** 0.5, probed])
+    aims = jnp.vstack([(aimed - (share * aimed).sum(axis=0)) * jnp.sqrt(share), probed])
 
     def score(bundles: jax.Array) -> jax.Array:
         values, slopes = network.linearise(mean, network.encode(bundles))

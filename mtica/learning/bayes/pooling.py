@@ -83,16 +83,17 @@ def pool(
     steps: int,
 ) -> tuple[Population, FitInfo]:
     """Minimises the loss by L-BFGS, starting from the layout's guesses."""
-    failed = 0
+    failed, layout = 0, jax.device_put(layout)
 
     def loss_and_slope(flat: np.ndarray) -> Any:
         nonlocal failed
         (loss, _), slope = _evaluate(network, noise, prior, flat, layout, data)
+        loss, slope = float(loss), np.asarray(slope)
         # A wild step can break the factorisation. A high loss makes the line search step back.
         if not (np.isfinite(loss) and np.isfinite(slope).all()):
             failed += 1
             return _FAILED_LOSS, np.zeros_like(flat)
-        return float(loss), np.asarray(slope)
+        return loss, slope
 
     fitted = minimize(
         loss_and_slope,
