@@ -6,8 +6,10 @@ learner:
   network:
     _target_: mtica.learning.MVNN
     hidden: [32]
-  steps: 300
-  learning_rate: 0.02
+    start: varied
+  steps: 200
+  learning_rate: 0.4
+  anchor: 0
 rule:
   _target_: mtica.auction.Phases
   phases:

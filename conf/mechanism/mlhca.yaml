@@ -5,9 +5,12 @@ learner:
   _target_: mtica.learning.gradient.demands.DemandLearner
   network:
     _target_: mtica.learning.MVNN
-    hidden: [32]
-  steps: 300
-  learning_rate: 0.02
+    hidden: [64]
+    start: varied
+  steps: 100
+  learning_rate: 0.4
+  optimism: 0.9
+  anchor: 0.002
 rule:
   _target_: mtica.auction.Phases
   phases:

@@ -11,9 +11,9 @@ from mtica.market.rules import Market
 _RANDOM_TRIES = 32
 
 
-def uniform_bundles(market: Market, rng: np.random.Generator) -> Counts:
-    """One bundle per bidder, holding each lot that it may win with probability one half."""
-    return market.trim(rng.binomial(market.caps, 0.5), rng)
+def uniform_bundles(market: Market, rng: np.random.Generator, chance: float = 0.5) -> Counts:
+    """One bundle per bidder, holding each lot that it may win with this probability."""
+    return market.trim(rng.binomial(market.caps, chance), rng)
 
 
 def new_bundle(market: Market, bidder: int, asked: Counts, rng: np.random.Generator) -> Ints:

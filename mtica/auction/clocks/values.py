@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 from pydantic import NonNegativeInt
 
-from mtica.auction.baselines import RandomQueries
 from mtica.auction.clocks.bids import bids_with_demands
 from mtica.auction.clocks.clock import Share
 from mtica.auction.mechanism import Economy
@@ -13,20 +12,34 @@ from mtica.auction.predicted import PredictedAllocation
 from mtica.clearing import determine_winners
 from mtica.learning.base import Estimate
 from mtica.market import Counts, History
+from mtica.market.sampling import uniform_bundles
 from mtica.settings import settings
 
 
 @settings
-class RandomOpening(RandomQueries):
-    """Asks uniformly random bundles until a share of the budget is spent."""
+class RandomOpening:
+    """Asks random bundles, from large ones to small ones, until a share of the budget is spent.
+
+    Uniform bundles all hold about half the lots, and so hide what larger ones are worth.
+
+    Attributes:
+        until: The share of the budget after which the next phase takes over.
+        chances: That a bundle holds a lot, at the start and at the end. (0.5, 0.5) is uniform.
+    """
 
     until: Share = 0.4
+    chances: tuple[Share, Share] = (1.0, 0.3)
 
     def applies(self, economy: Economy) -> bool:
         return economy.spent < self.until * (economy.spent + economy.left)
 
     def needs_estimate(self, economy: Economy) -> bool:
         return False
+
+    def __call__(self, economy: Economy, estimate: object, rng: np.random.Generator) -> Counts:
+        end = self.until * (economy.spent + economy.left)
+        chance = float(np.interp(economy.spent, (0, end), self.chances))
+        return uniform_bundles(economy.market, rng, chance)
 
 
 @settings

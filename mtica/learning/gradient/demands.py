@@ -1,16 +1,17 @@
 """Trains one MVNN per bidder on demands and values alike, as ML-CCA and MLHCA do."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
-from pydantic import PositiveFloat, PositiveInt
+from flax import traverse_util
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from mtica.allocation.climbing import climb
+from mtica.allocation.compiled import compiled
 from mtica.allocation.rules import Rules
 from mtica.allocation.search import SurfaceValuations
 from mtica.allocation.surface import Surface, values_on
@@ -24,6 +25,10 @@ from mtica.settings import settings
 _SLOTS = 50
 # Steps between two searches for the networks' own demands.
 _REFRESH = 20
+# A bias learns as fast as a weight of a unit with so many inputs.
+_BIAS_INPUTS = 16
+# Errors in values count squared up to this fraction of the largest bid, and absolutely beyond it.
+_HUBER = 0.05
 
 
 class _Answers(NamedTuple):
@@ -38,20 +43,27 @@ class _Answers(NamedTuple):
 class DemandLearner:
     """Fits fresh networks by full-batch Adam, on the sum of two mean errors.
 
-    That of a value is absolute. That of a demand x at prices p is the profit that the network
+    That of a value is Huber's. That of a demand x at prices p is the profit that the network
     thinks was given up: v(y) - p·y - v(x) + p·x, where y is the network's own demand.
 
     Attributes:
         network: Its inputs are shares of each good's supply.
         steps: Passes over the answers.
-        learning_rate: At the start; it decays along a cosine.
+        learning_rate: How far one step can move a unit's input, so a weight's own rate is this
+            over the unit's inputs, whatever the number of goods. It decays along a cosine.
+        optimism: A value that is predicted too low weighs 1 + this, and one too high 1 - this.
+            A bidder whose large bundles are underrated is never asked one, so that error lasts.
+        anchor: The weight of the first layer's squared distance from its start. Without it a
+            network learns each valuable bundle by heart, and expects little of any other.
         tolerance: The fit counts as converged if no bidder's error is above this fraction of its
             largest bid.
     """
 
-    network: MVNN = MVNN(hidden=(32,))
-    steps: PositiveInt = 300
-    learning_rate: PositiveFloat = 0.02
+    network: MVNN = MVNN(hidden=(128,), start="varied")
+    steps: PositiveInt = 100
+    learning_rate: PositiveFloat = 0.4
+    optimism: Annotated[float, Field(ge=0, lt=1)] = 0.9
+    anchor: NonNegativeFloat = 0.002
     tolerance: PositiveFloat = 0.05
 
     def __call__(self, market: Market, history: History, key: jax.Array) -> NetworkEstimate:
@@ -70,6 +82,8 @@ class DemandLearner:
             largest / value_scale,
             self.steps,
             self.learning_rate,
+            self.optimism,
+            self.anchor,
         )
         info = FitInfo(bool((np.asarray(errors) <= self.tolerance).all()), self.steps)
         return NetworkEstimate(SurfaceValuations(surface, value_scale), info)
@@ -79,7 +93,7 @@ def _padded(used: int) -> int:
     return used + -used % _SLOTS
 
 
-@partial(jax.jit, static_argnums=0)
+@compiled(0)
 def _train(
     network: MVNN,
     key: jax.Array,
@@ -90,28 +104,42 @@ def _train(
     scale: jax.Array,
     steps: int,
     learning_rate: float,
+    optimism: float,
+    anchor: float,
 ) -> tuple[Surface, jax.Array]:
     """The networks times `scale` [bidders], and each one's error."""
+    import optax  # Slow to import, and a stored program does not need it.
+
     chex.assert_equal_shape([demands.bundles, demands.amounts])
     (bidders, slots), prices = demands.mask.shape, demands.amounts
     surface = partial(network.surface, supply=supply, scale=jnp.ones(bidders))
     stacked = jax.vmap(network.init, (0, None))(jax.random.split(key, bidders), supply * 1.0)
     start = jax.tree.map(lambda leaf: leaf[0], stacked) | {"params": stacked["params"]}
     optimiser = optax.scale_by_adam()
+    inputs = traverse_util.path_aware_map(
+        lambda path, leaf: leaf.shape[-2] if "kernel" in str(path[-1]) else _BIAS_INPUTS, start
+    )
 
     def pool(rivals: jax.Array) -> tuple[jax.Array, jax.Array]:
         """The bundles that a demand must beat, demands first, and their cost at each price."""
         bundles = jnp.hstack([demands.bundles, rivals, reports.bundles])
         return bundles, bundles @ prices.mT
 
-    def errors(variables: Variables, bundles: jax.Array, costs: jax.Array) -> jax.Array:
+    def lopsided(excess: jax.Array) -> jax.Array:
+        return optax.huber_loss(excess, delta=_HUBER) / _HUBER * (1 - optimism * jnp.sign(excess))
+
+    def errors(variables: Variables, bundles: jax.Array, costs: jax.Array, miss: Any) -> jax.Array:
         values = values_on(surface(variables), bundles)
-        error = _mean(abs(values[:, 2 * slots :] - reports.amounts), reports.mask)
+        error = _mean(miss(values[:, 2 * slots :] - reports.amounts), reports.mask)
         if not slots:
             return error
         forgone = (values[..., None] - costs).max(axis=1)
         earned = values[:, :slots] - (prices * demands.bundles).sum(axis=-1)
         return error + _mean(jax.nn.relu(forgone) - earned, demands.mask)
+
+    def loss(variables: Variables, bundles: jax.Array, costs: jax.Array) -> jax.Array:
+        moved = variables["params"]["kernel_1"] - start["params"]["kernel_1"]
+        return errors(variables, bundles, costs, lopsided).sum() + anchor * jnp.square(moved).sum()
 
     def refreshed(variables: Variables, rivals: jax.Array, turn: jax.Array) -> jax.Array:
         """Climbs from the best bundle known, less a few goods in every other search."""
@@ -129,8 +157,8 @@ def _train(
 
         def step(number: jax.Array, carry: tuple[Variables, Any]) -> tuple[Variables, Any]:
             variables, state = carry
-            gradient = jax.grad(lambda each: errors(each, *known).sum())(variables)
-            updates, state = optimiser.update(gradient, state)
+            updates, state = optimiser.update(jax.grad(loss)(variables, *known), state)
+            updates = jax.tree.map(jnp.divide, updates, inputs)
             rate = learning_rate * (1 + jnp.cos(jnp.pi * number / steps)) / 2
             return network.project(optax.tree.add_scale(variables, -rate, updates)), state
 
@@ -139,7 +167,8 @@ def _train(
 
     carry = network.project(start), optimiser.init(start), demands.bundles * 1.0
     fitted, _, rivals = jax.lax.fori_loop(0, -(-steps // _REFRESH), stretch, carry)
-    return network.surface(fitted, supply, scale), errors(fitted, *pool(rivals)) * (scale > 0)
+    left = errors(fitted, *pool(rivals), jnp.abs) * (scale > 0)
+    return network.surface(fitted, supply, scale), left
 
 
 def _mean(errors: jax.Array, mask: jax.Array) -> jax.Array:

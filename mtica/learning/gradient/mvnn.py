@@ -34,6 +34,29 @@ def _staggered(key: jax.Array, shape: tuple[int, ...], dtype: Any = jnp.float32)
     return _unsaturated(key, shape, dtype) * jnp.geomspace(1, 8, shape[1], dtype=dtype)
 
 
+def _varied(key: jax.Array, shape: tuple[int, ...], dtype: Any = jnp.float32) -> jax.Array:
+    """First-layer units of two sorts, for substitutes and for complements.
+
+    Most see a good or two and saturate early, so returns can fall good by good. The last quarter
+    see all goods, and `_thresholds` keeps them off for small bundles.
+    """
+    (goods, width), (few, all_goods) = shape, jax.random.split(key)
+    broad = width // 4
+    # Close to a Dirichlet draw of total concentration 1/3, and far quicker to compile.
+    draws = jax.random.exponential(few, (goods, width - broad), dtype)
+    narrow = jax.nn.softmax(-3 * goods * draws, axis=0) * np.geomspace(2, 4, width - broad)
+    return jnp.hstack([narrow, 1.5 * _unsaturated(all_goods, (goods, broad), dtype)], dtype=dtype)
+
+
+def _thresholds(key: jax.Array, shape: tuple[int, ...], dtype: Any = jnp.float32) -> jax.Array:
+    """Biases with which the broad units of `_varied` start at up to four fifths of the lots."""
+    (width,) = shape
+    return jnp.pad(jnp.linspace(0, -1.2, width // 4, dtype=dtype), (width - width // 4, 0))
+
+
+_STARTS = {"dense": (_staggered, _non_positive), "varied": (_varied, _thresholds)}
+
+
 @struct.dataclass
 class DenseSurface(Surface):
     """One MVNN per bidder. The state is the first layer's sums.
@@ -86,6 +109,8 @@ class MVNN(nn.Module):
             U e to the layer's sums, with U ≥ 0 common to all bidders and e ≤ 0.
         id_size: The length of the embedding e.
         id_layer: The hidden layer that receives it, from 1.
+        start: Of the first layer. `dense` units all see every good. `varied` mixes units that see
+            a few goods with units that only large bundles turn on.
     """
 
     hidden: tuple[int, ...] = (21,)
@@ -93,6 +118,7 @@ class MVNN(nn.Module):
     id_injection: Literal["none", "padded", "additive"] = "none"
     id_size: int = 4
     id_layer: int = 1
+    start: Literal["dense", "varied"] = "dense"
 
     def __post_init__(self) -> None:
         # Configs give lists, which could not be static arguments of compiled code.
@@ -109,6 +135,8 @@ class MVNN(nn.Module):
             raise InputError(f"id_injection is none, padded or additive, not {self.id_injection}")
         if self.id_layer not in range(1, len(self.hidden) + 1):
             raise InputError(f"id_layer must be a hidden layer, from 1 to {len(self.hidden)}")
+        if self.start not in tuple(_STARTS):
+            raise InputError(f"a network's start is dense or varied, not {self.start}")
         super().__post_init__()
 
     def __call__(self, shares: jax.Array) -> jax.Array:
@@ -123,9 +151,9 @@ class MVNN(nn.Module):
         """Each layer's weights and each hidden layer's biases, with the ID folded in."""
         kernels, biases = [], []
         for depth, width in enumerate(self.hidden, start=1):
-            initialiser = _staggered if depth == 1 else _unsaturated
-            kernel = self.param(f"kernel_{depth}", initialiser, (inputs, width))
-            bias = self.param(f"bias_{depth}", _non_positive, (width,))
+            weights, offsets = _STARTS[self.start] if depth == 1 else (_unsaturated, _non_positive)
+            kernel = self.param(f"kernel_{depth}", weights, (inputs, width))
+            bias = self.param(f"bias_{depth}", offsets, (width,))
             if depth == self.id_layer and self.id_injection != "none":
                 kernel, bias = self._inject_id(kernel, bias)
             kernels.append(kernel)

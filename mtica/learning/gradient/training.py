@@ -9,10 +9,10 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from flax import traverse_util
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
+from mtica.allocation.compiled import compiled
 from mtica.allocation.search import SurfaceValuations
 from mtica.allocation.surface import Surface
 from mtica.learning.base import Estimate, FitInfo
@@ -81,7 +81,7 @@ class NetworkLearner:
         return [flat[name] for name in chosen.get(self.shared_layers, names)]
 
 
-@partial(jax.jit, static_argnums=0)
+@compiled(0)
 def train(
     learner: NetworkLearner,
     key: jax.Array,
@@ -92,6 +92,8 @@ def train(
     scale: jax.Array,
 ) -> tuple[Surface, jax.Array]:
     """Networks fitted to `targets` [bidders, slots] times `scale`, and each one's squared error."""
+    import optax  # Slow to import, and a stored program does not need it.
+
     chex.assert_shape([targets, mask], bundles.shape[:2])
     network, shares = learner.network, bundles / supply
     membership = mask.any(axis=1).astype(float)
