@@ -4,7 +4,7 @@ use_catalogue: true
 marginal_economies: common
 learner:
   _target_: mtica.learning.AdaptiveLearner
-  steps: 100
+  steps: 50
   share: true
   advantage: 1.3
 rule:

@@ -4,21 +4,24 @@ A *plan* is a bidder's promise to miss at most so many groups, in return for tha
 Factors do not rise with the level, so a bundle's value is that of the best plan that it keeps.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from mtica.allocation.table_problem import TableProblem
+from mtica.allocation.table_shortlist import Shortlist
 from mtica.market import Floats, Ints
 
 # Temperatures are fractions of the bound.
 _FIRST_TEMPERATURE = 2e-3
-_LAST_TEMPERATURE = 2e-6
+_LAST_TEMPERATURE, _ROUGH_TEMPERATURE = 2e-6, 4e-5
 _COOLING = 4.0
 _MAX_STAGES = 60
 _NEWTON_STEPS = 8
+# Of more options than these in a group, only a shortlist is priced in each step.
+_ALL_OPTIONS = 800
 # In temperatures: how far a step aims to move a price, and how far a stage may move a cost.
 _STEP_RADIUS = 8.0
 _STAGE_RADIUS = 120.0
@@ -65,6 +68,10 @@ class Dual:
     plans: Plans
     prices: Floats
 
+    @classmethod
+    def of(cls, problem: TableProblem, prices: Floats) -> Self:
+        return cls(problem, Plans.of(problem), prices)
+
     @cached_property
     def net(self) -> Floats:
         """Worth less cost, [plans, groups, options]."""
@@ -110,27 +117,42 @@ class Dual:
 
 
 def minimise_dual(problem: TableProblem) -> Dual:
-    """Nearly optimal prices, by Newton's method on a softmax of the choices as it cools."""
-    plans, supply = Plans.of(problem), problem.group_supply
-    top = plans.worth.max(axis=(0, 2)).clip(min=0)
-    if not top.any():
-        return Dual(problem, plans, np.zeros(supply.shape))
+    """Nearly optimal prices, and what the bidders would do at them."""
+    dual = shortlisted_dual(problem)
+    return dual if dual.problem is problem else Dual.of(problem, dual.prices)
+
+
+def shortlisted_dual(problem: TableProblem, *, rough: bool = False) -> Dual:
+    """As `minimise_dual`, but the dual of a large problem holds only the options that matter.
+
+    It uses Newton's method on a softmax of the choices, as that cools. `rough` prices guide a
+    search as well as the best ones, but their bound is looser.
+    """
+    supply, last = problem.group_supply, _ROUGH_TEMPERATURE if rough else _LAST_TEMPERATURE
+    shortlist = Shortlist(problem) if problem.table.shape[-1] > _ALL_OPTIONS else None
+    most = np.max(problem.table, axis=-1, where=problem.allowed, initial=0)
+    top = (problem.factor[:, :1] * most).max(axis=0)
     lot_price = (top + 1e-3 * top.max()) / supply.sum(axis=1).clip(min=1)
-    best = dual = Dual(problem, plans, np.broadcast_to(lot_price[:, None], supply.shape))
+    prices = np.broadcast_to(lot_price[:, None], supply.shape)
+    best = dual = Dual.of(shortlist.widened(prices) if shortlist else problem, prices)
+    if not top.any():
+        return best
     temperature, previous = _FIRST_TEMPERATURE * dual.bound, None
     for _ in range(_MAX_STAGES):
         prices, converged = _Smoothed(dual, temperature).minimise()
-        if converged and temperature <= _LAST_TEMPERATURE * best.bound:
-            return min(best, Dual(problem, plans, prices), key=lambda each: each.bound)
-        ahead = prices
-        if converged:
-            temperature /= _COOLING
-            # The minimiser is nearly linear in the temperature.
-            if previous is not None:
-                ahead = np.maximum(prices + (prices - previous) / _COOLING, prices / _COOLING)
-            previous = prices
-        dual = Dual(problem, plans, ahead)
+        cold, ahead = converged and temperature <= last * best.bound, prices
+        # The minimiser is nearly linear in the temperature.
+        if converged and not cold and previous is not None:
+            ahead = np.maximum(prices + (prices - previous) / _COOLING, prices / _COOLING)
+        dual = replace(dual, prices=ahead)
+        if shortlist:
+            listed, dual = dual, Dual.of(shortlist.widened(ahead), ahead)
+            converged &= dual.bound - listed.bound < len(supply) * temperature
         best = min(best, dual, key=lambda each: each.bound)
+        if converged and cold:
+            break
+        if converged:
+            temperature, previous = temperature / _COOLING, prices
     return best
 
 

@@ -39,7 +39,7 @@ class TableProblem:
         numbers("the options", self.options, groups=groups, options=options, width=width)
         if self.options[:, 0].any() or self.table[..., 0].any():
             raise InputError("option 0 must be empty and worth 0")
-        if not (np.isneginf(self.table) | ((self.table >= 0) & (self.table < np.inf))).all():
+        if not self.table.max(initial=0) < np.inf or (self.table[self.table < 0] > -np.inf).any():
             raise InputError("a table holds a negative, infinite or missing value")
         if not (np.diff(self.factor, append=0) <= 0).all():
             raise InputError("factors must not be negative, nor rise with the level")
@@ -52,8 +52,10 @@ class TableProblem:
     @cached_property
     def allowed(self) -> Mask:
         """Which options other than 0 a bidder can take, [bidders, groups, options]."""
-        fits = (self.options <= self.group_supply[:, None]).all(axis=-1)
-        return fits & self.options.any(axis=-1) & (self.table > -np.inf)
+        fits, some = np.ones(self.options.shape[:2], bool), np.zeros(self.options.shape[:2], bool)
+        for lots, supply in zip(np.moveaxis(self.options, -1, 0), self.group_supply.T, strict=True):
+            fits, some = fits & (lots <= supply[:, None]), some | (lots > 0)
+        return fits & some & (self.table > -np.inf)
 
     def entries(self, choice: Ints) -> Floats:
         """The table entries of a choice, [bidders, groups]."""

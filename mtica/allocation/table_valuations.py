@@ -13,10 +13,11 @@ from mtica.allocation.compiled import compiled
 from mtica.allocation.search import SurfaceValuations
 from mtica.allocation.solver import Solver
 from mtica.allocation.surface import Surface
+from mtica.allocation.table_prices import shortlisted_dual
 from mtica.allocation.valuations import DEFAULT_EFFORT, Effort
 from mtica.market import Catalogue, Counts, Floats, Ints, Limits, Market, Mask
 
-_MILP_WORK = {"max_nodes": 20, "max_columns": 600}
+_WORK: dict[str, Any] = {"max_nodes": 20, "max_columns": 600, "shortlist": True}
 _FORBIDDEN = 1e9
 
 
@@ -57,17 +58,27 @@ class Grid(NamedTuple):
 
     def bundles(self, choice: Ints) -> Counts:
         """The bundles [..., goods] that options [..., groups] make up."""
+        return self.gather(self.options[choice])
+
+    def gather(self, lots: Ints) -> Counts:
+        """[..., groups, kinds] to [..., goods]."""
         groups, kinds = np.nonzero(self.goods >= 0)
         order = np.argsort(self.goods[groups, kinds])
-        return self.options[choice[..., groups[order]], kinds[order]].astype(np.int32)
+        return lots[..., groups[order], kinds[order]].astype(np.int32)
 
     def permitted(self, market: Market) -> Mask:
         """The options that each bidder may win on their own, [bidders, groups, options]."""
-        options = self.options
-        permitted = (options <= self.spread(market.reach)[:, :, None]).all(axis=-1)
-        permitted &= ((options == 0) | (options >= self.spread(market.minimum)[:, None])).all(-1)
+        reach, minimum = (
+            self.spread(market.reach)[..., None],
+            self.spread(market.minimum)[..., None],
+        )
+        permitted = np.ones((*reach.shape[:2], 1), bool)
+        for kind, size in reversed(list(enumerate(self.sizes))):
+            lots = np.arange(size)
+            fits = (lots <= reach[:, :, kind]) & ((lots == 0) | (lots >= minimum[:, kind]))
+            permitted = (fits[..., None] & permitted[:, :, None]).reshape(*reach.shape[:2], -1)
         for weights, most in zip(market.rows.weights, market.rows.ceiling.T, strict=True):
-            permitted &= self.spread(weights) @ options.T <= most[:, None, None]
+            permitted &= self.spread(weights) @ self.options.T <= most[:, None, None]
         return permitted
 
 
@@ -144,8 +155,9 @@ class TableValuations(SurfaceValuations):
     def problem(self, market: Market) -> tables.TableProblem:
         """With reserves, the seller is a last bidder."""
         grid, options = self.grid, self.grid.options
-        table = np.where(grid.permitted(market), np.asarray(self.surface.table), -np.inf)
-        factor = np.asarray(self.surface.factor)
+        table, factor = np.asarray(self.surface.table), np.asarray(self.surface.factor)
+        if not (permitted := grid.permitted(market)).all():
+            table = np.where(permitted, table, -np.inf)
         if market.reserve.any():
             kept = grid.spread(market.reserve / self.value_scale) @ options.T
             table, factor = np.vstack([table, kept[None]]), np.vstack([factor, np.ones(3)])
@@ -155,6 +167,20 @@ class TableValuations(SurfaceValuations):
     def prices(self, market: Market) -> Floats:
         """They take no account of limits that span groups."""
         return np.maximum(self.value_scale * tables.prices(self.problem(market))[0], market.reserve)
+
+    def offers(self, market: Market) -> tuple[Ints, Floats]:
+        """The options [groups, k, kinds] that matter at clearing prices, and `costs_of` those."""
+        dual = shortlisted_dual(self.problem(market), rough=True)
+        options, prices = dual.problem.options, dual.prices
+        prices = np.maximum(prices, self.grid.spread(market.reserve / self.value_scale))
+        cost = np.einsum("rok,rk->ro", options, prices)
+        costs = np.where(dual.problem.allowed[: market.bidders], cost, _FORBIDDEN)
+        if options.shape[1] == self.surface.table.shape[-1]:
+            return options, costs
+        # Each length of a shortlist would be compiled anew.
+        more = 2 ** options.shape[1].bit_length() - options.shape[1]
+        costs = np.pad(costs, ((0, 0), (0, 0), (0, more)), constant_values=_FORBIDDEN)
+        return np.pad(options, ((0, 0), (0, more), (0, 0))), costs
 
     def demand(self, prices: Floats, market: Market) -> Counts:
         with self.precision():
@@ -177,7 +203,7 @@ class TableValuations(SurfaceValuations):
         problem, bidders = self.problem(market), market.bidders
         # One of many searches is not worth a MILP.
         gap = effort.gap if effort.exact or effort.searches == 1 else 1.0
-        work = {} if effort.exact else _MILP_WORK
+        work = {} if effort.exact else _WORK
         allocation = tables.solve(problem, solver, gap=gap, **work)[0][:bidders]
         if market.is_feasible(allocation):
             return allocation

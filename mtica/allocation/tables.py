@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from mtica.allocation.solver import Milp, Solver
-from mtica.allocation.table_prices import Dual, minimise_dual
+from mtica.allocation.table_prices import Dual, minimise_dual, shortlisted_dual
 from mtica.allocation.table_problem import TableProblem
 from mtica.allocation.table_search import demanded, improve
 from mtica.errors import SolverError
@@ -15,7 +15,7 @@ __all__ = ["TableProblem", "prices", "solve", "solve_within"]
 
 def prices(problem: TableProblem) -> tuple[Floats, float]:
     """Nearly market-clearing prices per lot, [goods], and the bound on welfare that they prove."""
-    dual = minimise_dual(problem)
+    dual = shortlisted_dual(problem)
     padded = np.zeros(len(problem.supply) + 1)
     padded[problem.goods_of_group] = dual.prices
     return padded[:-1], dual.bound
@@ -28,6 +28,7 @@ def solve(
     gap: float,
     max_nodes: int | None = None,
     max_columns: int | None = None,
+    shortlist: bool = False,
 ) -> tuple[Counts, float, float]:
     """A feasible allocation [bidders, goods], its value, and a bound on every allocation's value.
 
@@ -35,10 +36,14 @@ def solve(
         problem: The values and the supply.
         solver: For the MILP, which is skipped if the search alone comes within the gap.
         gap: The (bound - value) / bound to reach. It is proved unless a work limit is set.
+            At 1, the search's allocation stands.
         max_nodes: A work limit on the MILP's branch and bound.
         max_columns: A work limit on its size: only so many of the most promising options enter.
+        shortlist: Of a large table, use only the options that the search for prices has met.
+            The bound is then that of the prices alone.
     """
-    dual = minimise_dual(problem)
+    dual = shortlisted_dual(problem, rough=gap >= 1) if shortlist else minimise_dual(problem)
+    whole, problem = dual.problem is problem, dual.problem
     plan = np.lexsort((dual.plan_loss, dual.plans.bidder))[dual.plans.first]
     choice = improve(dual, demanded(dual, plan))
     value, bound = problem.welfare(choice), dual.bound
@@ -53,7 +58,8 @@ def solve(
         choice, inside = _solve_columns(dual, keep, choice, solver, gap, max_nodes)
         choice = max(choice, improve(dual, choice), key=problem.welfare)
         value = problem.welfare(choice)
-        bound = min(bound, max(inside, bound - loss[usable & ~keep].min(initial=np.inf)))
+        if whole:
+            bound = min(bound, max(inside, bound - loss[usable & ~keep].min(initial=np.inf)))
     return problem.allocation(choice), value, max(value, bound)
 
 

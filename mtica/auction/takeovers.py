@@ -11,7 +11,7 @@ from scipy.optimize import linear_sum_assignment
 
 from mtica.allocation.valuations import Valuations
 from mtica.auction.mechanism import Economy
-from mtica.clearing import Bids, Winners, determine_winners
+from mtica.clearing import Bids, Winners, determine_winners, welfare_without
 from mtica.market import Counts, Floats, Ints, Market, Mask, Reports
 
 # Each winner costs one search, so only the largest are considered; fewer still for a split.
@@ -47,9 +47,9 @@ def takeovers(
     surplus = reports.value_of(held[:, None])[:, 0] - held @ market.reserve
     winners = np.argsort(-surplus, kind="stable")[: min(held.any(axis=1).sum(), _MOST_WINNERS)]
     paid = np.zeros(market.bidders)
-    for winner in winners:
-        without = pack(economy, reports.only(everyone != winner), _MARGINAL_NODES).welfare
-        paid[winner] = np.clip(without - best.welfare + surplus[winner], 0, surplus[winner])
+    bids = Bids.from_reports(reports)
+    without = welfare_without(market, bids, winners, economy.solver, max_nodes=_MARGINAL_NODES)
+    paid[winners] = np.clip(without - best.welfare + surplus[winners], 0, surplus[winners])
     if not (len(winners) and askers.any()):
         return Takeovers(queries, best.welfare, paid.sum())
 

@@ -4,18 +4,18 @@ import hashlib
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import jax
 import numpy as np
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import PositiveFloat
 
 from mtica.errors import InputError
 from mtica.learning.base import Learner, Posterior
 from mtica.learning.bayes.hierarchical import HierarchicalLearner
 from mtica.learning.families import UnitNetwork
 from mtica.learning.nested.learner import NestedLearner
-from mtica.market import History, Market, Reports
+from mtica.market import Floats, History, Market, Reports
 from mtica.market.contradictions import without_wild
 from mtica.settings import settings
 
@@ -23,6 +23,8 @@ from mtica.settings import settings
 _CONTESTS = np.array([4, 5, 7, 12, 20, 33, 54, 88, 143, 232])
 # How many of the latest contests count; one report in so many is held out.
 _REMEMBERED, _FOLDS = 3, 6
+# A contest is judged on evenly spaced bidders: at least so many, and under twice as many.
+_JURY = 60
 
 
 @settings
@@ -41,7 +43,6 @@ class AdaptiveLearner(HierarchicalLearner):
             leader's is, the others are not even fitted.
     """
 
-    steps: PositiveInt = 100
     rivals: tuple[Learner, ...] = (NestedLearner(),)
     advantage: PositiveFloat = 1.3
     tolerance: PositiveFloat = 0.8
@@ -69,9 +70,9 @@ class AdaptiveLearner(HierarchicalLearner):
         if len(candidates) == 1 or not reached:
             return candidates[0]
 
-        def error(candidate: Learner, count: int) -> float:
+        def error(candidate: Learner, count: int, step: int = 1) -> float:
             """Relative to the tolerance, below which all are as good."""
-            found = _forecast_error(cast(Hashable, candidate), _Contest.of(market, history, count))
+            found = _forecast_error(candidate, market, history, count, step)
             return max(found * max(count, reached[0]) / self.tolerance, 1)
 
         # Informative queries are those that nobody can forecast, so a few bad rounds say little
@@ -79,10 +80,11 @@ class AdaptiveLearner(HierarchicalLearner):
         quick = type(candidates[0]) is HierarchicalLearner
         if quick and any(error(candidates[0], reports - back) == 1 for back in range(_REMEMBERED)):
             return candidates[0]
+        step = max(market.bidders // _JURY, 1)
         for count in reached:
             errors = [1.0] * len(candidates)
-            if error(candidates[leader], count) > 1:
-                errors = [error(each, count) for each in candidates]
+            if error(candidates[leader], count, step) > 1:
+                errors = [error(each, count, step) for each in candidates]
             scores.append(np.log(errors))
             totals = np.sum(scores[-_REMEMBERED:], axis=0)
             totals[leader] -= np.log(self.advantage)
@@ -134,10 +136,32 @@ class _Contest:
         return cls(digest.digest(), market, History(seen, history.demands), held_out)
 
 
+def _forecast_error(
+    candidate: Any, market: Market, history: History, reports: int, step: int
+) -> float:
+    """Every `step`-th bidder's absolute errors over the values, so large bidders count for most."""
+    # The quick learner is compiled for all bidders, and has often made this very fit already.
+    if step > 1 and type(candidate) is not HierarchicalLearner:
+        market, history, step = *_thinned(market, history, step), 1
+    contest = _Contest.of(market, history, reports)
+    error = _misses(candidate, contest)[::step].sum() / (contest.held_out.values[::step].sum() or 1)
+    return float(np.nan_to_num(error, nan=np.inf))
+
+
 @lru_cache(maxsize=32)
-def _forecast_error(candidate: Any, contest: _Contest) -> float:
-    """The absolute errors over the values, so that large bidders count for most."""
+def _misses(candidate: Any, contest: _Contest) -> Floats:
     held_out = contest.held_out
     forecast = candidate(contest.market, contest.seen, jax.random.key(0)).predict(held_out.bundles)
-    error = abs(forecast - held_out.values).sum() / (held_out.values.sum() or 1)
-    return float(np.nan_to_num(error, nan=np.inf))
+    return abs(forecast - held_out.values)
+
+
+def _thinned(market: Market, history: History, step: int) -> tuple[Market, History]:
+    """Both with only every `step`-th bidder."""
+    limits = replace(market.limits, most=market.limits.most[::step])
+    market = replace(
+        market, caps=market.caps[::step], max_lots=market.max_lots[::step], limits=limits
+    )
+    parts = vars(history).values()
+    return market, History(
+        *(type(part)(*(x[::step] for x in vars(part).values())) for part in parts)
+    )

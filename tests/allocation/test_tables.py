@@ -1,4 +1,5 @@
 import itertools
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import optimize
 
-from mtica.allocation import table_search, tables
+from mtica.allocation import table_prices, table_search, table_shortlist, tables
 from mtica.allocation.solver import Solver
 from mtica.errors import InputError
 
@@ -86,15 +87,35 @@ def test_work_limits_leave_a_feasible_allocation_and_a_true_bound(states, seed, 
     assert result[1] > 0
 
 
+@contextmanager
+def shortlists(wanted=True):
+    with pytest.MonkeyPatch.context() as patch:
+        if wanted:
+            patch.setattr(table_prices, "_ALL_OPTIONS", 0)
+            patch.setattr(table_shortlist, "_RUNNERS_UP", 1)
+        yield
+
+
+@settings(max_examples=15)
+@given(seeds, levels, st.sampled_from([0, 1]), st.booleans())
+def test_a_shortlist_leaves_a_feasible_allocation_and_a_true_bound(seed, levels, gap, only):
+    problem = random_problem(seed, levels)
+    with shortlists():
+        allocation, welfare, bound = tables.solve(problem, Solver(), gap=gap, shortlist=only)
+    assert_sound(problem, allocation, welfare, bound)
+    assert only or bound - welfare <= (gap + 1e-9) * bound
+
+
 @settings(max_examples=25)
-@given(seeds, levels)
-def test_prices_reach_the_lp_over_all_bundles(seed, levels):
+@given(seeds, levels, st.booleans())
+def test_prices_reach_the_lp_over_all_bundles(seed, levels, shortlist):
     problem = random_problem(seed, levels)
     bundles, values = every_value(problem)
     rows = np.vstack([np.tile(bundles.T, 3), np.repeat(np.eye(3), len(bundles), axis=1)])
     lp = optimize.linprog(-values.clip(min=0).ravel(), rows, np.append(problem.supply, [1, 1, 1]))
 
-    prices, bound = tables.prices(problem)
+    with shortlists(shortlist):
+        prices, bound = tables.prices(problem)
 
     assert (prices >= 0).all()
     at_prices = prices @ problem.supply + (values - bundles @ prices).max(axis=1).sum()

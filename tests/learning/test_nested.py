@@ -1,6 +1,7 @@
 """The nested network, its sampler and the choice among learners, against planted values."""
 
-from dataclasses import replace
+from dataclasses import make_dataclass, replace
+from functools import partial
 from itertools import product
 
 import jax
@@ -12,7 +13,14 @@ from hypothesis import strategies as st
 from mtica.allocation.solver import Solver
 from mtica.auction import PRESETS, Mechanism, QueryBudget, ask, fit, start, tell, volunteer
 from mtica.errors import InputError
-from mtica.learning import AdaptiveLearner, HierarchicalLearner, NestedLearner, NestedNetwork
+from mtica.learning import (
+    AdaptiveLearner,
+    HierarchicalLearner,
+    NestedLearner,
+    NestedNetwork,
+    adaptive,
+)
+from mtica.learning.base import FitInfo
 from mtica.learning.nested.network import Smoothing
 from mtica.market import Catalogue, DemandAnswer, History, Limits, Market, Reports
 from mtica.market.contradictions import wild_reports
@@ -23,6 +31,7 @@ BIDDERS = 8
 MARKET = Market.open(CATALOGUE, BIDDERS)
 EVERY = np.tile(np.array(list(product(range(3), repeat=6))), (BIDDERS, 1, 1))
 KEY = jax.random.key(0)
+Forecast = make_dataclass("Forecast", ["predict", "info"])
 SHAPES = {
     "additive": lambda worth: worth.sum(-1),
     "ceiling": lambda worth: np.minimum(worth.sum(-1), 40),
@@ -105,8 +114,24 @@ def test_the_better_forecaster_is_chosen(shape, network):
     values = planted(shape)
     estimate = AdaptiveLearner()(MARKET, history_of(values), KEY)
     assert estimate.info.network == network
-    alone = HierarchicalLearner(steps=100)(MARKET, history_of(values), KEY)
+    alone = HierarchicalLearner()(MARKET, history_of(values), KEY)
     assert error(estimate, values) <= error(alone, values)
+
+
+def test_among_many_bidders_a_rival_is_tried_on_some(monkeypatch):
+    sizes, values = [], planted("scarcest kind")
+
+    def oracle(market, history, key):
+        sizes.append(market.bidders)
+        spaced = slice(None, None, BIDDERS // market.bidders)
+        np.testing.assert_array_equal(history.reports.bundles[:, 1], second[spaced])
+        everyone = partial(np.repeat, repeats=spaced.step, axis=0)
+        return Forecast(lambda bundles: values(everyone(bundles))[spaced], FitInfo(True, 0, {}))
+
+    second = history_of(values).reports.bundles[:, 1]
+    monkeypatch.setattr(adaptive, "_JURY", 4)
+    assert isinstance(AdaptiveLearner(rivals=(oracle,))(MARKET, history_of(values), KEY), Forecast)
+    assert (set(sizes[:-1]), sizes[-1]) == ({4}, BIDDERS)
 
 
 def test_an_absent_bidders_answers_leave_no_trace():

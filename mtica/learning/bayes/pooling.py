@@ -65,13 +65,26 @@ class Population(NamedTuple):
 class _Free(NamedTuple):
     """The logarithms that the fit moves, each in units of its prior deviation from 0."""
 
-    centre: jax.Array
-    block_level: jax.Array
-    block_spread: jax.Array
-    looseness: jax.Array
-    scale: jax.Array
-    scale_spread: jax.Array
-    noise: jax.Array
+    centre: Any
+    block_level: Any
+    block_spread: Any
+    looseness: Any
+    scale: Any
+    scale_spread: Any
+    noise: Any
+
+
+# What all bidders share is pinned by all of them. So L-BFGS moves it in steps that shrink with this
+# power of their number, and then needs a third fewer.
+_STIFFNESS = _Free(
+    centre=0.25,
+    block_level=0.4,
+    block_spread=0.12,
+    looseness=0,
+    scale=0,
+    scale_spread=0.12,
+    noise=0.12,
+)
 
 
 def pool(
@@ -84,11 +97,13 @@ def pool(
 ) -> tuple[Population, FitInfo]:
     """Minimises the loss by L-BFGS, starting from the layout's guesses."""
     failed, layout = 0, jax.device_put(layout)
+    powers = np.repeat(_STIFFNESS, _sizes(network, layout, data))
+    stride = max(np.asarray(data.mask).any(axis=1).sum(), 1.0) ** -powers
 
     def loss_and_slope(flat: np.ndarray) -> Any:
         nonlocal failed
-        (loss, _), slope = _evaluate(network, noise, prior, flat, layout, data)
-        loss, slope = float(loss), np.asarray(slope)
+        (loss, _), slope = _evaluate(network, noise, prior, stride * flat, layout, data)
+        loss, slope = float(loss), stride * np.asarray(slope)
         # A wild step can break the factorisation. A high loss makes the line search step back.
         if not (np.isfinite(loss) and np.isfinite(slope).all()):
             failed += 1
@@ -97,14 +112,14 @@ def pool(
 
     fitted = minimize(
         loss_and_slope,
-        np.zeros(sum(_sizes(network, layout, data))),
+        np.zeros_like(stride),
         jac=True,
         method="L-BFGS-B",
         options={"maxfun": steps, "maxcor": 20, "ftol": 1e-6},
     )
     converged = bool(fitted.success and fitted.fun < _FAILED_LOSS)
     info = FitInfo(converged, int(fitted.nfev), {"evaluations": failed})
-    return _evaluate(network, noise, prior, fitted.x, layout, data)[0][1], info
+    return _evaluate(network, noise, prior, stride * fitted.x, layout, data)[0][1], info
 
 
 def _sizes(network: CatalogueNetwork, layout: Layout, data: Data) -> list[int]:

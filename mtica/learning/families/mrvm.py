@@ -13,12 +13,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from mtica.allocation.compiled import compiled
-from mtica.allocation.table_valuations import Grid, TableValuations, best_choice, costs_of
+from mtica.allocation.table_valuations import Grid, TableValuations, best_choice
 from mtica.learning.families.base import Block, CatalogueNetwork
 from mtica.market import Counts, Floats, Ints, Market
 
 # The fractions of a group's capacity at which the curve may bend.
 _KNEES = np.array([1, 2, 3, 4, 6, 8], np.float32) / 8
+# In a group of so many lots it may also bend within the first few, at a fraction that is learnt.
+_MANY_LOTS = 16
 # Each of the first lots of a good has a weight of its own; the later ones share one.
 _OWN_WEIGHTS = 4
 # Allocation tabulates every bidder's value of every choice of lots within a group.
@@ -29,7 +31,7 @@ _KEPT = 0.9
 
 
 class Code(NamedTuple):
-    """Which lots are held, [..., groups, kinds, steps]; and whether any is, [..., groups]."""
+    """Which lots are held, [..., groups, kinds * steps]; and whether any is, [..., groups]."""
 
     steps: jax.Array
     covered: jax.Array
@@ -62,7 +64,7 @@ class MrvmNetwork(CatalogueNetwork):
 
     @nn.nowrap
     def valuations(self, weights: Floats, value_scale: float) -> TableValuations:
-        table, factor = _tabulate(self, weights)
+        table, factor = _tabulate(self, weights, self.grid().options[None])
         return TableValuations.of(self.catalogue, table, factor, value_scale)
 
     @nn.nowrap
@@ -77,9 +79,9 @@ class MrvmNetwork(CatalogueNetwork):
         """Each bidder's demand under many draws, at prices that clear the market under one."""
         draws, grid = sample(_CONTENDERS), self.grid()
         # Expected values are less spread out than true ones, so prices come from a draw.
-        prices = self.valuations(draws[:, 0], value_scale).prices(market) / value_scale
-        choice = np.asarray(_demands(self, mean, draws, costs_of(grid, market, prices)))
-        demands = grid.bundles(choice).swapaxes(0, 1)
+        options, costs = self.valuations(draws[:, 0], value_scale).offers(market)
+        choice = np.asarray(_demands(self, mean, draws, options, costs))
+        demands = grid.gather(options[np.arange(len(options)), choice]).swapaxes(0, 1)
         trimmed = market.trim(demands, rng)
         return trimmed.swapaxes(0, 1) if trimmed.sum() >= _KEPT * demands.sum() else None
 
@@ -87,7 +89,7 @@ class MrvmNetwork(CatalogueNetwork):
     def blocks(self) -> dict[str, Block]:
         lots = self.grid().supply.sum(axis=1)
         steps = min(self.grid().supply.max(), _OWN_WEIGHTS + 1)
-        return {
+        blocks = {
             "groups": Block(lots / lots.sum(), log_sd=1.5, spread=0.6, role="money"),
             "kinds": Block(np.ones(self.catalogue.kinds), log_sd=0.8, spread=0.05),
             "quantity": Block(np.ones(steps), log_sd=0.3, spread=0.02),
@@ -95,6 +97,9 @@ class MrvmNetwork(CatalogueNetwork):
             "bonus": Block(np.array([0.15]), log_sd=1.0, spread=0.7, role="taste"),
             "coverage": Block(np.ones(2), log_sd=0.7, spread=0.05),
         }
+        if lots.max() >= _MANY_LOTS:
+            blocks["first_lots"] = Block(np.array([0.2, 1.5 / lots.max()]), log_sd=1.0, spread=0.1)
+        return blocks
 
     @nn.nowrap
     def encode(self, bundles: jax.Array) -> Code:
@@ -106,14 +111,12 @@ class MrvmNetwork(CatalogueNetwork):
         """Encodes counts [..., groups, kinds]."""
         before = np.arange(len(self.blocks()["quantity"].typical))
         widths = np.where(before < _OWN_WEIGHTS, 1, np.inf)
-        steps = jnp.clip(counts[..., None] - before, 0, widths)
-        return Code(steps, jnp.minimum(counts.sum(axis=-1), 1.0))
+        steps = (counts[..., None] - before).clip(0, widths).reshape(*counts.shape[:-1], -1)
+        return Code(steps, counts.any(axis=-1).astype(steps.dtype))
 
-    def tables(self) -> tuple[jax.Array, jax.Array]:
-        """The curve at every option, [groups, options], and the factor for 0, 1, 2 missed."""
-        # The barrier stops the compiler from slowly evaluating a large table's code itself.
-        counts = jax.lax.optimization_barrier(jnp.asarray(self.grid().options[:, None]))
-        return self.curve(self.encode_groups(counts)).T, self.factor(jnp.arange(3))
+    def tables(self, code: Code) -> tuple[jax.Array, jax.Array]:
+        """The curve at encoded options, [groups, options], and the factor for 0, 1, 2 missed."""
+        return self.curve(code).T, self.factor(jnp.arange(3))
 
     def head(self, code: Code) -> jax.Array:
         missed = (1 - code.covered).sum(axis=-1)
@@ -128,13 +131,20 @@ class MrvmNetwork(CatalogueNetwork):
 
     def curve(self, code: Code) -> jax.Array:
         """The share of each group's full value that its lots give, [..., groups]."""
-        per_step = jnp.outer(self.weights["kinds"], self.weights["quantity"]) + 1e-12
-        everything = self.encode_groups(jnp.asarray(self.grid().supply))
-        full = (everything.steps * per_step).sum(axis=(-2, -1))
-        capacity = (code.steps * per_step).sum(axis=(-2, -1)) / full
-        weights = _normalised(self.weights["curve"])
-        concave = (jnp.minimum(capacity[..., None] / _KNEES, 1) * weights[1:-1]).sum(axis=-1)
-        return weights[0] * code.covered + concave + weights[-1] * jax.nn.relu(2 * capacity - 1)
+        per_step = jnp.outer(self.weights["kinds"], self.weights["quantity"]).ravel() + 1e-12
+        full = self.encode_groups(self.grid().supply).steps @ per_step
+        capacity, weights = code.steps @ per_step / full, _normalised(self.weights["curve"])
+        concave = (_below(capacity[..., None], _KNEES) * (weights[1:-1] / _KNEES)).sum(axis=-1)
+        curve = weights[0] * code.covered + concave + weights[-1] * jax.nn.relu(2 * capacity - 1)
+        if "first_lots" not in self.weights:
+            return curve
+        worth, knee = self.weights["first_lots"] + 1e-12
+        return (curve + _below(capacity, knee) * (worth / knee)) / (1 + worth)
+
+
+def _below(capacity: jax.Array, knee: Any) -> jax.Array:
+    """As `minimum`, whose gradient allows for ties and is far slower."""
+    return jnp.where(capacity < knee, capacity, knee)
 
 
 def _normalised(weights: jax.Array) -> jax.Array:
@@ -142,22 +152,25 @@ def _normalised(weights: jax.Array) -> jax.Array:
 
 
 @compiled(0)
-def _tabulate(network: MrvmNetwork, weights: Any) -> tuple[jax.Array, jax.Array]:
+def _tabulate(network: MrvmNetwork, weights: Any, options: Any) -> tuple[jax.Array, jax.Array]:
+    code = network.encode_groups(options.swapaxes(0, 1))
+
     def one(own: jax.Array) -> tuple[jax.Array, Any]:
         variables = network.variables_of(own)
-        curve, factor = network.apply(variables, method="tables")
+        curve, factor = network.apply(variables, code, method="tables")
         return variables["params"]["groups"][:, None] * curve, factor
 
     return jax.lax.map(one, weights)
 
 
 @compiled(0)
-def _demands(network: MrvmNetwork, mean: Any, draws: Any, costs: Any) -> jax.Array:
+def _demands(network: MrvmNetwork, mean: Any, draws: Any, options: Any, costs: Any) -> jax.Array:
     """The options [bidders, draws, groups] bought. The curve varies little, so it is the mean's."""
+    code = network.encode_groups(options.swapaxes(0, 1))
 
     def one(bidder: tuple[jax.Array, ...]) -> jax.Array:
         mean, draws, cost = bidder
-        curve: Any = network.apply(network.variables_of(mean), method="tables")[0]
+        curve: Any = network.apply(network.variables_of(mean), code, method="tables")[0]
 
         def demand(weights: jax.Array) -> jax.Array:
             variables = network.variables_of(weights)
