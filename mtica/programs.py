@@ -11,6 +11,7 @@ import hashlib
 import math
 import os
 import pickle
+import re
 import sys
 import time
 import zlib
@@ -79,10 +80,9 @@ def _fetch(signature: Signature, arguments: tuple[Any, ...], options: Callable[[
 
     function, *call = signature
     description, store = repr((function.__module__, call)), ProgramStore(programs_dir())
-    # An object that shows only its address could be another one next time.
-    if " at 0x" in description or not (
-        jax.config.values["jax_enable_compilation_cache"] and _processor()
-    ):
+    # An object that shows only its address, or an array's rounded entries, could be another one.
+    vague = re.search(r" at 0x|[Aa]rray\(\[|\.\.\.", description)
+    if vague or not (jax.config.values["jax_enable_compilation_cache"] and _processor()):
         return None
     call_key = _key(function.__name__, description, _source())
     if entry := store.get(call_key):

@@ -61,7 +61,7 @@ def compiled(*static: int) -> Callable[[Callable[..., Any]], Callable[..., Any]]
             leaves, tree = jax.tree.flatten((traced, {}))
             if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
                 return function(*arguments)
-            if programs.are_stored() and not jax.config.jax_disable_jit:
+            if programs.are_stored() and not jax.config.jax_disable_jit:  # type: ignore[attr-defined]
                 fixed = tuple((place, arguments[place]) for place in static)
                 types, x64 = tuple(map(jax.typeof, leaves)), jax.enable_x64.value
                 signature = programs.Signature(function, fixed, tree, types, x64)

@@ -38,7 +38,7 @@ class Shortlist:
                 listed[best := net.argmax(axis=1)] = True
                 net -= np.nan_to_num(net[everyone, best, None], neginf=0)
                 np.maximum(closeness, net.max(axis=0), out=closeness)
-            count = min(_RUNNERS_UP + np.count_nonzero(closeness == 0), 8 * _RUNNERS_UP, len(cost))
+            count = min(_RUNNERS_UP + int((closeness == 0).sum()), 8 * _RUNNERS_UP, len(cost))
             listed[np.argpartition(closeness, -count)[-count:]] = True
 
         # Groups with fewer options are padded with the empty one.

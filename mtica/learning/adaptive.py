@@ -53,7 +53,9 @@ class AdaptiveLearner(HierarchicalLearner):
         if not all(isinstance(each, Hashable) for each in self.rivals):
             raise InputError("a rival must be hashable; decorate its class with @settings")
 
-    def __call__(self, market: Market, history: History, key: jax.Array) -> Posterior:
+    def __call__(  # type: ignore[override]
+        self, market: Market, history: History, key: jax.Array
+    ) -> Posterior:
         screened = without_wild(history)
         counts = screened.reports.mask.sum(axis=1)
         reports = int(np.quantile(counts[counts > 0], 0.75)) if counts.any() else 0

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.sparse import coo_array, csgraph
@@ -45,7 +45,7 @@ _GAP = 1e-4
 _MAX_PROVED_ITEMS = 3 * BASE_ITEMS
 # The size of the table of values: bidders x regions x counts of lots.
 _MAX_ENTRIES = 12_000_000
-_WORK_LIMITS = {"max_nodes": 500, "max_columns": 5_000}
+_WORK_LIMITS: dict[str, Any] = {"max_nodes": 500, "max_columns": 5_000}
 
 
 @settings

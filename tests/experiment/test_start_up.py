@@ -101,6 +101,8 @@ def test_a_stored_program_serves_only_the_same_call(traced, monkeypatch):
         assert traced()
     nameless = type("Nameless", (), {"__int__": lambda self: 2})()
     assert [traced(nameless), traced(nameless), traced()] == [True, True, False]
+    rounded = type("Rounded", (type(nameless),), {"__repr__": lambda self: repr(np.ones(2))})()
+    assert [traced(rounded), traced(rounded)] == [True, True]
     monkeypatch.setattr(programs, "_processor", lambda: 7)
     assert traced()
 

@@ -107,7 +107,7 @@ class MrvmNetwork(CatalogueNetwork):
         return self.encode_groups(jnp.where(goods >= 0, bundles[..., goods], 0))
 
     @nn.nowrap
-    def encode_groups(self, counts: jax.Array) -> Code:
+    def encode_groups(self, counts: Any) -> Code:
         """Encodes counts [..., groups, kinds]."""
         before = np.arange(len(self.blocks()["quantity"].typical))
         widths = np.where(before < _OWN_WEIGHTS, 1, np.inf)
