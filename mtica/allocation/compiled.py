@@ -47,6 +47,14 @@ def _are_known(options: dict[str, Any]) -> bool:
     return True
 
 
+def _type(leaf: Any) -> Any:
+    """What tells one program from another. `jax.typeof` takes as long as a small call."""
+    if isinstance(leaf, np.ndarray | np.generic):
+        return leaf.shape, jax.dtypes.canonicalize_dtype(leaf.dtype), False
+    found = jax.typeof(leaf)
+    return found.shape, found.dtype, found.weak_type
+
+
 def compiled(*static: int) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """As `jax.jit` with these static arguments. Within other compiled code it is a plain call."""
 
@@ -63,7 +71,7 @@ def compiled(*static: int) -> Callable[[Callable[..., Any]], Callable[..., Any]]
                 return function(*arguments)
             if programs.are_stored() and not jax.config.jax_disable_jit:  # type: ignore[attr-defined]
                 fixed = tuple((place, arguments[place]) for place in static)
-                types, x64 = tuple(map(jax.typeof, leaves)), jax.enable_x64.value
+                types, x64 = tuple(map(_type, leaves)), jax.enable_x64.value
                 signature = programs.Signature(function, fixed, tree, types, x64)
                 if program := programs.find(signature, arguments, _options):
                     return program(*traced)

@@ -70,6 +70,10 @@ def _deal(added: Floats, tried: Mask, options: Ints, supply: Ints) -> Ints:
     taken = np.ravel_multi_index(tuple(options.T), shape, mode="clip")
     flexible = tried.sum(axis=1).argmax()
     tried = tried & (np.arange(len(added)) != flexible)[:, None]
+    if len(added) > (lots := supply.sum()):
+        # There are no more winners than lots, so an option goes to one of its highest bidders.
+        offers = np.where(tried, added, -np.inf)
+        tried &= offers >= np.partition(offers, -lots, axis=0)[-lots]
     used = np.append(0, np.flatnonzero(tried.any(axis=0)))
     fits = (options[used, :, None] <= np.indices(shape).reshape(-1, size)).all(axis=1)
     # What is left of each state after each used option; the extra last state means too little.

@@ -4,7 +4,7 @@ from mtica.auction.baselines import RandomPartitions, RandomQueries
 from mtica.auction.bids import Bidding, BidsAndValues
 from mtica.auction.economies import economy_of, fit
 from mtica.auction.informed import Allocation, Information, InformedQueries, Opening
-from mtica.auction.mechanism import Economy, Mechanism, QueryBudget, QueryRule
+from mtica.auction.mechanism import Economy, Mechanism, QueryRule
 from mtica.auction.notebook import Prediction, add_reports, branch, predict
 from mtica.auction.phases import Phases, require
 from mtica.auction.predicted import PredictedAllocation
@@ -12,6 +12,7 @@ from mtica.auction.presets import PRESETS
 from mtica.auction.state import AuctionState, volunteer
 from mtica.auction.storage import load, save
 from mtica.auction.transitions import ask, certified_efficiency, settle, start, tell
+from mtica.market.budget import QueryBudget
 
 __all__ = [
     "PRESETS",

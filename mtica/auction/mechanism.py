@@ -1,37 +1,15 @@
 """The parts that make up a mechanism, and what they are allowed to see."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Protocol, runtime_checkable
+from typing import Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
-from pydantic import Field, PositiveInt
 
 from mtica.allocation.solver import Solver
 from mtica.errors import InputError
 from mtica.learning.base import Learner
-from mtica.market import MAX_QUERIES, Counts, DemandQuery, History, Ints, Market, Mask, Reports
+from mtica.market import Counts, DemandQuery, History, Ints, Market, Mask, Reports
 from mtica.settings import settings
-
-
-@settings
-class QueryBudget:
-    """Queries per bidder: in an opening round of value queries, in each later one, and in all.
-
-    A round of demand queries costs 1, or 2 if it asks for the bundle's value too.
-    """
-
-    init: PositiveInt = 1
-    round: PositiveInt = 1
-    max: Annotated[int, Field(ge=1, le=MAX_QUERIES)] = 10
-
-    def __post_init__(self) -> None:
-        if self.init > self.max:
-            raise InputError(f"queries.init ({self.init}) is above queries.max ({self.max})")
-
-    @property
-    def rounds(self) -> int:
-        """Rounds in all, the opening one included, if all of them ask value queries."""
-        return 1 + (self.max - self.init) // self.round
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mtica.auction.economies import fit
-from mtica.auction.mechanism import Mechanism, QueryBudget
+from mtica.auction.mechanism import Mechanism
 from mtica.auction.state import AuctionState, volunteer
 from mtica.auction.transitions import start
 from mtica.errors import InputError
 from mtica.learning.base import Estimate, Posterior
 from mtica.market import Counts
 from mtica.market.arrays import amounts, counts
+from mtica.market.budget import QueryBudget
 
 
 class Prediction(NamedTuple):

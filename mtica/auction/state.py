@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mtica.allocation.solver import Solver
-from mtica.auction.mechanism import Mechanism, QueryBudget
+from mtica.auction.mechanism import Mechanism
 from mtica.errors import InputError
 from mtica.market import Counts, DemandAnswer, DemandQuery, Floats, History, Market, Reports
 from mtica.market.arrays import amounts, counts, numbers
+from mtica.market.budget import QueryBudget
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ import numpy as np
 import pydantic
 from pydantic import NonNegativeInt
 
-from mtica.auction.mechanism import Mechanism, QueryBudget
+from mtica.auction.mechanism import Mechanism
 from mtica.auction.notebook import add_reports
 from mtica.auction.presets import PRESETS
 from mtica.auction.state import AuctionState, take_demands, volunteer
@@ -17,6 +17,7 @@ from mtica.clearing import Solver
 from mtica.errors import InputError
 from mtica.files import write_atomically
 from mtica.market import Catalogue, Counts, DemandAnswer, DemandQuery, Limits, Market
+from mtica.market.budget import QueryBudget
 
 FORMAT_VERSION = 1
 # A bundle is stored as the count of each good that it holds.

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from mtica.allocation.solver import Solver
 from mtica.auction.clocks import bids_with_demands
 from mtica.auction.economies import Round
-from mtica.auction.mechanism import Mechanism, QueryBudget
+from mtica.auction.mechanism import Mechanism
 from mtica.auction.state import AuctionState, take_demands, volunteer
 from mtica.clearing import Bids, Outcome, PaymentRule, clear
 from mtica.errors import InputError
@@ -26,6 +26,7 @@ from mtica.market import (
     Reports,
     certified_share,
 )
+from mtica.market.budget import QueryBudget
 
 
 def start(
@@ -39,6 +40,7 @@ def start(
     """An auction in which nothing has been asked."""
     if seed < 0:
         raise InputError(f"the seed must not be negative, but is {seed}")
+    market.check_queries(budget.max)
     market = market if mechanism.use_catalogue else market.unstructured()
     mechanism.check(market)
     nothing = Reports.empty(market.bidders, 0, market.catalogue.goods)

@@ -21,7 +21,7 @@ def _as_name(value: object) -> object:
 
 @settings
 class Queries:
-    """The arguments of a `QueryBudget`, which checks the rest but takes JAX to import."""
+    """The arguments of a `QueryBudget`, which checks the rest but takes NumPy to import."""
 
     init: PositiveInt
     round: PositiveInt

@@ -26,16 +26,18 @@ _WORK = object()
 def check(config: Config) -> Family:
     """Refuses bad settings without starting any work, and names the auction's family."""
     family = _family(build_auction(config))
+    # These come first, as the parts after them take a second to import.
+    if family == "spectrum":
+        build_budget(config)
+        build_rules(config)
+        build_payment_rule(config)
     other: Family = "revenue" if family == "spectrum" else "spectrum"
     target = _target("mechanism", config.mechanism)
     if isinstance(target, type) and _derives(target, *_MECHANISMS[other]):
         raise InputError(f"this is a {family} auction, but the mechanism is for {other} auctions")
     _rehearse("mechanism", config.mechanism)
     if family == "spectrum":
-        build_budget(config)
-        build_rules(config)
         _rehearse("bidders", config.bidders)
-        build_payment_rule(config)
     else:
         _rehearse("audit.searches", config.audit.searches)
     return family
@@ -57,7 +59,8 @@ def build_mechanism(config: Config, family: Family) -> Any:
 
 def build_budget(config: Config) -> Any:
     """A `QueryBudget`."""
-    return _build("queries", {"_target_": "mtica.auction.QueryBudget", **asdict(config.queries)})
+    target = {"_target_": "mtica.market.budget.QueryBudget"}
+    return _build("queries", target | asdict(config.queries))
 
 
 def build_audit(config: Config) -> Tree:

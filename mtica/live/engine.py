@@ -79,7 +79,6 @@ def state_of(record: Record, solving: Solving) -> "AuctionState":
         # A bidder cannot tell identical lots apart, so no mechanism may ask as if it could.
         replace(auction.PRESETS[settings.mechanism], use_catalogue=True),
         record.rules.market,
-        auction.QueryBudget(settings.first_round, settings.per_round, settings.queries),
         seed=settings.seed,
         solver=solving.solver(settings),
     )
@@ -90,6 +89,7 @@ def state_of(record: Record, solving: Solving) -> "AuctionState":
     ]
     return replace(
         state,
+        budget=auction.QueryBudget(settings.first_round, settings.per_round, settings.queries),
         history=history(record, bids),
         asked=reports(asked, len(record.items)),
         round=record.round,
@@ -115,7 +115,8 @@ def _thinned(record: Record, bidder: int, bids: Sequence[Bid]) -> list[Bid]:
     """One bidder's bids with only some of its own bundles, spread over their range of values."""
     named = {record.bundle_of(q) for q in record.queries_by_bidder[bidder] if not q.own}
     own = sorted((bid for bid in bids if bid.bundle not in named), key=lambda bid: -bid.value)
-    kept = {bid.bundle for bid in own[:: math.ceil(len(own) / MOST_OWN_BUNDLES_LEARNT) or 1]}
+    most = min(MOST_OWN_BUNDLES_LEARNT, record.rules.market.most_reports - record.settings.queries)
+    kept = {bid.bundle for bid in own[:: math.ceil(len(own) / most) or 1]} if most > 0 else set()
     return [bid for bid in bids if bid.bundle in named or bid.bundle in kept]
 
 

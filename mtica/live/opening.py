@@ -62,4 +62,5 @@ def read_setup(
     record = Record(settings, tuple(items), bidders, (*totals, *caps), currency.name)
     if not record.rules.market.reach.any():
         raise InputError("under these caps and minimums, no bidder may win any lot")
+    record.rules.market.check_queries(settings.queries)
     return record, item_notes + bidder_notes + cap_notes

@@ -15,6 +15,8 @@ from mtica.market.limits import EVERYONE, Limits
 MAX_BIDDERS = 1_000
 MAX_ITEMS = 5_000
 MAX_QUERIES = 500
+# Of bidders x queries x (lots + overhead). A fit takes up to 100 bytes for each, so 6 GB at most.
+MAX_WORK, _OVERHEAD = 60_000_000, 500
 # Stands for a rule that was not given, until `__post_init__` fills it in.
 _UNSET = cast(Any, None)
 
@@ -84,6 +86,17 @@ class Market:
     @property
     def bidders(self) -> int:
         return len(self.max_lots)
+
+    @property
+    def most_reports(self) -> int:
+        """How many reports of each bidder a learner has the memory for."""
+        return MAX_WORK // (self.bidders * (self.catalogue.items + _OVERHEAD))
+
+    def check_queries(self, queries: int) -> None:
+        """Refuses a budget whose last rounds would run out of memory."""
+        if queries > self.most_reports:
+            size = f"{self.bidders:,} bidders and {self.catalogue.items:,} lots"
+            raise InputError(f"{size} allow at most {self.most_reports} queries, not {queries}")
 
     @cached_property
     def rows(self) -> Limits:

@@ -248,3 +248,10 @@ def test_a_branch_keeps_the_answers_and_refuses_settings_that_they_do_not_fit():
         branch(state, budget=QueryBudget(max=4))
     with pytest.raises(InputError, match="use_catalogue"):
         branch(state, mechanism=Mechanism(RandomQueries(), use_catalogue=False))
+
+
+def test_a_budget_that_would_outgrow_memory_is_refused_at_the_start():
+    market = Market.open(Catalogue.of_goods([1000] * 5), 1000)
+    assert start(PRESETS["mtica"], market, QueryBudget(max=10)).left == 10
+    with pytest.raises(InputError, match="5,000 lots allow at most 10 queries, not 11"):
+        start(PRESETS["mtica"], market, QueryBudget(max=11))

@@ -47,9 +47,10 @@ def test_help_and_a_bad_setting_load_nothing_heavy(workplace, argument):
     assert not modules & {"jax", "numpy", "wandb", "matplotlib"}
 
 
-def test_a_bad_simulator_is_refused_without_jax(workplace):
-    done, modules = loaded_by("auction.items=100")
-    assert "a multiple of 98" in done.stderr
+def test_a_bad_setting_outside_the_mechanism_is_refused_without_jax(workplace):
+    # The payment rule is checked after the auction, the budget and the rules.
+    done, modules = loaded_by("payment_rule=dutch")
+    assert "no payment rule is named" in done.stderr
     assert not modules & {"jax", "wandb"}
 
 

@@ -282,3 +282,14 @@ def test_a_first_bid_that_dwarfs_all_others_keeps_the_round_open(new_sale):
     out = sale.ok("submit", sale.own("Firm B,vase,80", "Firm C,vase,66"))
     assert "at 7500, over 20 times any other bid" in out
     assert not sale.record.outcome
+
+
+def test_memory_bounds_the_budget_and_the_own_bundles_that_are_learnt_from(new_sale, monkeypatch):
+    sale = new_sale()
+    monkeypatch.setattr("mtica.market.Market.most_reports", 10)
+    assert "allow at most 10 queries" in sale.run("start", *sale.inputs(), "--queries", 12).err
+    sale.start().ok("submit", sale.own("Firm A,north,5"))
+    for room, learnt in (11, 1), (10, 0):
+        monkeypatch.setattr("mtica.market.Market.most_reports", room)
+        state = engine.state_of(sale.record, Solving(None, None))
+        assert state.reports.mask.sum() == learnt

@@ -61,9 +61,7 @@ class Spread:
     ) -> None:
         self._means, self._chances = belief.within.mean, belief.probability.cumsum()[:-1]
         self._deviations, used = np.sqrt(belief.within.site_variance), known.any(axis=1)
-        _, slopes, precision = map(
-            np.asarray, linearised(network, noise, belief, self._means, known)
-        )
+        _, slopes, precision = linearised(network, noise, belief, self._means, known)
         designs = precision[:, used, None] * slopes[:, used] * self._deviations[:, None]
         self._axes = cache(lambda each: np.linalg.svd(designs[each], full_matrices=False)[1:])
 
@@ -78,13 +76,20 @@ class Spread:
         return weights
 
 
-@compiled(0, 1)
 def linearised(
-    network: CatalogueNetwork, noise: NoisePrior, belief: Belief, points: Any, bundles: Any
-) -> tuple[jax.Array, jax.Array, jax.Array]:
+    network: CatalogueNetwork, noise: NoisePrior, belief: Belief, points: Floats, bundles: Counts
+) -> tuple[Floats, ...]:
     """One bidder's values, slopes and precisions of bundles at points, [points, bundles, ...]."""
+    scales = np.array([belief.size, belief.noise])
+    return tuple(map(np.asarray, _linearised(network, noise, scales, points, bundles)))
+
+
+@compiled(0, 1)
+def _linearised(
+    network: CatalogueNetwork, noise: NoisePrior, scales: Any, points: Any, bundles: Any
+) -> tuple[jax.Array, jax.Array, jax.Array]:
     values, slopes = jax.vmap(network.linearise, (0, None))(points, network.encode(bundles))
-    return values, slopes, noise.precision(values, belief.size, belief.noise)
+    return values, slopes, noise.precision(values, *scales)
 
 
 def _priors(

@@ -77,7 +77,7 @@ class HierarchicalEstimate(Posterior):
         for bidder, mean in enumerate(self.weights):
             own = self.belief.own(bidder)
             fitted = linearised(self.network, self.noise, own, mean[None], bundles[bidder])
-            values, slopes, precision = (np.asarray(each)[0] for each in fitted)
+            values, slopes, precision = (each[0] for each in fitted)
             moves = self._sample(bidder, self.reports.bundles[bidder], rng, _INTERVAL_DRAWS) - mean
             variance = np.square(moves @ slopes.T).mean(axis=0) + precision**-2
             ends.append(values + deviations * np.sqrt(variance))
