@@ -1,34 +1,131 @@
-"""Time and memory: one joint fit, and whole commands from a cold start.
+"""Whole commands through every interface: the table of docs/speed.md. It needs Linux or macOS.
 
-    python benchmarks/speed.py [fit] [cold] [large]
+    python benchmarks/speed.py [--before CHECKOUT] [--only TEXT] [usual] [large] [fit]
 
-A cold start has empty caches, and includes the optimum, the measurements and the payments.
+A cold run has an empty cache, and the warm one follows it. `--before` times another checkout too,
+on the rows that 0.2.0 can run. `--only` keeps the rows whose name holds the text.
 """
 
+import argparse
 import json
 import os
-import subprocess
-import sys
+import statistics
 import tempfile
-import time
 import timeit
+from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
-TRAIN = Path(__file__).parents[1] / "scripts" / "train.py"
-COMMANDS = {
-    "cold": [
-        "auction=capacity",
-        "auction=mrvm_50_national",
-        "auction=mrvm_50_national mechanism=mt_mlca_f",
-        "auction=mrvm_50_national auction.items=196",
-        "auction=mrvm_50_local auction.items=196",
-        "auction=mrvm_50_local auction.items=196 mechanism=mtica_prior",
+from clearing import write_random
+from live import play
+from timing import Usage, header, python, row
+
+ROOT = Path(__file__).parents[1]
+MAIN = "from mtica.{}.cli import main; raise SystemExit(main())"
+PRICES = """
+import numpy as np, mtica
+from mtica.learning.families import MrvmNetwork
+catalogue = mtica.Catalogue.of_goods([2] * 200, *np.divmod(np.arange(200), 10))
+typical = (network := MrvmNetwork(catalogue)).layout().typical
+weights = typical * np.random.default_rng(0).lognormal(0, 0.3, (16, len(typical)))
+network.valuations(weights, 1.0).prices(mtica.Market.open(catalogue, 16))
+"""
+
+
+class Task(NamedTuple):
+    """`run` works in an empty folder. `old` says that 0.2.0 can do it too."""
+
+    name: str
+    run: Callable[[Path], Usage]
+    old: bool = False
+    warm: bool = True
+
+
+def train(arguments: str, *, fails: bool = False, **options: bool) -> Task:
+    def run(folder: Path) -> Usage:
+        words = *arguments.split(), f"output_dir={folder}/runs"
+        return python(MAIN.format("experiment"), *words, fails=fails)
+
+    return Task(f"`mtica-train {arguments}`" + ", refused" * fails, run, **options)
+
+
+def live(name: str, size: str, commands: slice, **options: bool) -> Task:
+    """The slowest of some of an auction's commands."""
+
+    def run(folder: Path) -> Usage:
+        played = islice(play(folder, size.split()), commands.start, commands.stop)
+        return max(usage for _, usage in played)
+
+    return Task(f"`mtica-live` {name}", run, **options)
+
+
+def clear(bidders: int, each: int) -> Task:
+    def run(folder: Path) -> Usage:
+        bids = write_random(folder / "bids.csv", bidders, each, 18, range(2, 9))
+        return python(MAIN.format("sealed"), bids, "--out", folder / "outcome.csv")
+
+    return Task(f"`mtica-clear`, {bidders} bidders with {each} bids on 18 items", run, warm=False)
+
+
+def call(code: str, **options: bool) -> Task:
+    return Task(f"`{code}`", lambda _: python(f"import mtica; {code}"), **options)
+
+
+THREE = "--bidders 3 --items 4 --kinds 2 --supply 3"
+TASKS = {
+    "usual": [
+        train("auction=mrvm_50_national", old=True),
+        train("auction=lsvm", old=True),
+        train("auction=slots"),
+        train("-m auction=mrvm_10 seed=1,2,3", old=True),
+        train("--help", old=True, warm=False),
+        train("auction.items=100", fails=True, old=True, warm=False),
+        train("mechanism.rule.gap=-1", fails=True, old=True, warm=False),
+        call("mtica.run('bands')"),
+        live("`start`, 3 bidders and 12 lots", THREE, slice(1), old=True, warm=False),
+        live("`submit` that closes their first round", THREE, slice(1, 2), old=True),
+        clear(10, 100),
     ],
     "large": [
-        "auction=mrvm_50 auction.local=150 auction.regional=200 auction.national=150",
-        "auction=mrvm_50 auction.items=980",
+        train("auction=mrvm_50 auction.items=980", warm=False),
+        train(
+            "auction=mrvm_50 auction.local=150 auction.regional=200 auction.national=150",
+            warm=False,
+        ),
+        train("auction=slots auction.bidders=150", warm=False),
+        train("-m auction=mrvm_10 seed=range(1,31)", warm=False),
+        call("mtica.run(mtica.simulation.Bands(bidders=70), 'mtica_bids')", warm=False),
+        Task(
+            "A price search in Python, 16 bidders, 20 groups of 10 kinds of 2 lots",
+            lambda _: python(PRICES),
+            warm=False,
+        ),
+        live(
+            "`start`, 1,000 bidders and 5,000 lots",
+            "--bidders 1000 --items 5000 --supply 1",
+            slice(1),
+            warm=False,
+        ),
+        live(
+            "slowest command, 30 bidders and 120 lots",
+            "--bidders 30 --items 40 --supply 3",
+            slice(None),
+            warm=False,
+        ),
+        clear(100, 1000),
     ],
 }
+
+
+def measure(task: Task, checkout: Path) -> tuple[str, float, str]:
+    """Its cold and warm seconds, its peak memory, and the mean efficiency of its runs."""
+    with tempfile.TemporaryDirectory() as name:
+        os.environ |= {"MTICA_CACHE_DIR": f"{name}/cache", "PYTHONPATH": str(checkout.resolve())}
+        usages = [task.run(Path(tempfile.mkdtemp(dir=name))) for _ in range(1 + task.warm)]
+        results = [json.loads(path.read_text()) for path in Path(name).rglob("result.json")]
+    efficiency = f"{statistics.mean(each['efficiency'] for each in results):.3f}" if results else ""
+    return " / ".join(f"{each.seconds:.1f}" for each in usages), usages[0].gigabytes, efficiency
 
 
 def time_fits() -> None:
@@ -47,25 +144,26 @@ def time_fits() -> None:
         print(f"| {bidders} | {min(times):.2f} |", flush=True)
 
 
-def time_command(arguments: str) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, TRAIN, *arguments.split(), f"output_dir={folder}/run"]
-        environment = os.environ | {"MTICA_CACHE_DIR": folder, "TQDM_DISABLE": "1"}
-        started = time.perf_counter()
-        process = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL)
-        usage = os.wait4(process.pid, 0)[2]
-        seconds = time.perf_counter() - started
-        result = json.loads(Path(folder, "run", "result.json").read_text())
-    gigabytes = usage.ru_maxrss / (2**30 if sys.platform == "darwin" else 2**20)
-    figures = f"{seconds:.0f} | {gigabytes:.1f} | {result['efficiency']:.3f}"
-    print(f"| `{arguments}` | {figures} | {result['optimum_gap']:.0e} |", flush=True)
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=[*TASKS])
+    parser.add_argument("--before", type=Path)
+    parser.add_argument("--only", default="")
+    given = parser.parse_args()
+    # An installed package has its bytecode.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    tasks = [
+        task for part in given.parts for task in TASKS.get(part, []) if given.only in task.name
+    ]
+    if tasks:
+        header("Command", "Seconds, cold / warm", "Before", "GB", "Efficiency")
+    for task in tasks:
+        seconds, gigabytes, efficiency = measure(task, ROOT)
+        before = measure(task, given.before)[0] if given.before and task.old else ""
+        row(task.name, seconds, before, f"{gigabytes:.1f}", efficiency)
+    if "fit" in given.parts:
+        time_fits()
 
 
 if __name__ == "__main__":
-    parts = sys.argv[1:] or [*COMMANDS, "fit"]
-    for part in [name for name in COMMANDS if name in parts]:
-        print("| Arguments | Seconds | GB | Efficiency | Optimum's gap |\n|---|---|---|---|---|")
-        for arguments in COMMANDS[part]:
-            time_command(arguments)
-    if "fit" in parts:
-        time_fits()
+    main()
