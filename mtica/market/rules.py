@@ -15,8 +15,10 @@ from mtica.market.limits import EVERYONE, Limits
 MAX_BIDDERS = 1_000
 MAX_ITEMS = 5_000
 MAX_QUERIES = 500
-# Of bidders x queries x (lots + overhead). A fit takes up to 100 bytes for each, so 6 GB at most.
-MAX_WORK, _OVERHEAD = 60_000_000, 500
+# A fit takes up to 100 bytes for each of bidders x reports x (3 lots + 500), so 6 GB for these.
+_MAX_CELLS = 60_000_000
+# The largest markets get a leaner learner, which has room for so many in any case.
+_ALWAYS_ALLOWED = 10
 # Stands for a rule that was not given, until `__post_init__` fills it in.
 _UNSET = cast(Any, None)
 
@@ -90,7 +92,7 @@ class Market:
     @property
     def most_reports(self) -> int:
         """How many reports of each bidder a learner has the memory for."""
-        return MAX_WORK // (self.bidders * (self.catalogue.items + _OVERHEAD))
+        return max(_MAX_CELLS // (self.bidders * (3 * self.catalogue.items + 500)), _ALWAYS_ALLOWED)
 
     def check_queries(self, queries: int) -> None:
         """Refuses a budget whose last rounds would run out of memory."""
