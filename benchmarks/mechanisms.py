@@ -30,14 +30,15 @@ from mtica.simulation.bidders import true_values
 from mtica.simulation.measures import coverage
 
 SIX = ["capacity", "blocks", "slots", "parcels", "houses", "bands"]
-HELD_OUT = ["adverts", "charters", "compute", "freight", "timber"]
+FIVE = ["adverts", "charters", "compute", "freight", "timber"]
+HELD_OUT = ["buses", "permits", "pipelines", "power"]
 SMALL = ["gsvm", "lsvm", "srvm"]
 MIXES = {f"mrvm_{10 * n}": (3 * n, 4 * n, 3 * n) for n in range(1, 6)} | {
     f"mrvm_50_{name}": tuple(50 * (np.arange(3) == n))
     for n, name in enumerate(["local", "regional", "national"])
 }
 MRVM = ["mrvm_10", *(name for name in MIXES if "50" in name)]
-AUCTIONS = {name: getattr(sim, name.title())() for name in SIX + HELD_OUT + SMALL} | {
+AUCTIONS = {name: getattr(sim, name.title())() for name in SIX + FIVE + HELD_OUT + SMALL} | {
     name + suffix: sim.Mrvm(*map(int, mix), items=items)
     for (suffix, items), (name, mix) in product([("", 98), (", 196", 196)], MIXES.items())
 }
@@ -69,7 +70,7 @@ def measure(case: Case, seed: int) -> dict[str, Any]:
     liars, started = sim.Bidders.of(model, state, strategy).chosen, time.process_time()
     states = [each.state for each in sim.simulate(state, model, measure=False, strategy=strategy)]
     # Payments and intervals are published for ten queries, on the usual numbers of lots.
-    priced = case.queries == 10 and case.auction in SIX + HELD_OUT + SMALL + MRVM
+    priced = case.queries == 10 and case.auction in SIX + FIVE + HELD_OUT + SMALL + MRVM
     last = states[-1]
     outcome, optimum = settle(last, payments=priced), sim.cached_optimum(model, state.solver)
     values = true_values(model, last, outcome.allocation[:, None])[:, 0]
@@ -213,7 +214,7 @@ def mishaps(store: Store) -> None:
 
 VALUES_ONLY = [(name, 10) for name in ("random_partitions", "mt_mlca_f", "mtica")]
 TABLES: dict[str, Callable[[Store], None]] = {
-    "bids": lambda store: in_full(store, SIX + HELD_OUT + SMALL + MRVM, "mtica_bids"),
+    "bids": lambda store: in_full(store, SIX + FIVE + HELD_OUT + SMALL + MRVM, "mtica_bids"),
     "values": lambda store: in_full(store, SIX + MRVM, "mtica"),
     "paper": lambda store: side_by_side(store, [n for n in AUCTIONS if "mrvm" in n], ("mtica", 10)),
     "lies": lies,

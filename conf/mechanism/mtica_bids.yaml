@@ -1,4 +1,4 @@
-# Bids at learnt prices, then value queries. Knows the public catalogue.
+# Best packages at learnt prices, and value queries. Knows the public catalogue.
 _target_: mtica.auction.Mechanism
 learner:
   _target_: mtica.learning.AdaptiveLearner
@@ -6,7 +6,8 @@ learner:
   advantage: 1.3
 rule:
   _target_: mtica.auction.BidsAndValues
-  opening: 0.3
+  closing: 0.3
+  streak: 3
   learnt: 0.5
   takeover_rounds: 0.2
   revenue_weight: 0.5

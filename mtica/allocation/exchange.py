@@ -45,15 +45,24 @@ class ExchangeValuations(Valuations):
     Attributes:
         share: Each draw's weight, [bidders, draws].
         reports: Where searches start, as no small step leads to a package of complements.
+        caution: `values`, but not the searches, deduct so many of the draws' deviations.
     """
 
     draws: Draws
     share: Floats
     value_scale: float
     reports: Reports
+    caution: float = 0.0
 
     def values(self, bundles: Ints) -> Floats:
-        return (self.drawn_values(bundles) * self.share[:, None]).sum(axis=-1)
+        mean, deviation = self.moments(bundles)
+        return (mean - self.caution * deviation).clip(0)
+
+    def moments(self, bundles: Ints) -> tuple[Floats, Floats]:
+        """The draws' mean and deviation, each [bidders, k]."""
+        values, share = self.drawn_values(bundles), self.share[:, None]
+        mean = (share * values).sum(axis=-1)
+        return mean, np.sqrt((share * (values - mean[..., None]) ** 2).sum(axis=-1))
 
     def drawn_values(self, bundles: Ints) -> Floats:
         """Values [bidders, k, draws] of bundles [bidders, k, goods]."""
@@ -77,12 +86,12 @@ class ExchangeValuations(Valuations):
         steps = _steps(_TRADE_STEPS, market) / effort.searches**0.5
         found = market.trim(self._anneal(market, start.allocation, lot, steps, rng), rng)
         both = np.stack([found, start.allocation], axis=1)
-        return both[:, (self.values(both) - both @ market.reserve).sum(axis=0).argmax()]
+        return both[:, (self.moments(both)[0] - both @ market.reserve).sum(axis=0).argmax()]
 
     def demand(self, prices: Floats, market: Market) -> Counts:
         rates = np.zeros(_steps(_PRICE_STEPS, market))
         found = self._adjust(market, prices, rates, np.random.default_rng(0))[1]
-        profits = self.values(found) - np.einsum("ikg,ig->ik", found, prices)
+        profits = self.moments(found)[0] - np.einsum("ikg,ig->ik", found, prices)
         return found[np.arange(len(found)), profits.argmax(axis=1)]
 
     def prices(self, market: Market) -> Floats:

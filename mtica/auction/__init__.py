@@ -5,6 +5,7 @@ from mtica.auction.bids import Bidding, BidsAndValues
 from mtica.auction.economies import economy_of, fit
 from mtica.auction.informed import Allocation, Information, InformedQueries, Opening
 from mtica.auction.mechanism import Economy, Mechanism, QueryRule
+from mtica.auction.narrowing import Narrowing
 from mtica.auction.notebook import Prediction, add_reports, branch, predict
 from mtica.auction.phases import Phases, require
 from mtica.auction.predicted import PredictedAllocation
@@ -24,6 +25,7 @@ __all__ = [
     "Information",
     "InformedQueries",
     "Mechanism",
+    "Narrowing",
     "Opening",
     "Phases",
     "PredictedAllocation",

@@ -1,85 +1,86 @@
-"""Rounds of bids: each bidder names its best package at given prices, and that package's value."""
-
-import math
+"""Rounds of prices, at which each bidder names its best package."""
 
 import numpy as np
-from pydantic import NonNegativeFloat
+from pydantic import NonNegativeFloat, PositiveInt
 
 from mtica.auction.informed import Allocation, Fraction
 from mtica.auction.mechanism import Economy, QueryRule
 from mtica.auction.phases import Phased
-from mtica.auction.prices import asked_prices, prices_from_bids
+from mtica.auction.prices import prices_from_bids
 from mtica.auction.takeovers import pack
 from mtica.learning.base import Estimate
-from mtica.market import DemandQuery, Reports
+from mtica.market import DemandQuery, Floats, History, certified_share
 from mtica.market.contradictions import without_wild
+from mtica.market.revealed import Revealed
 from mtica.settings import settings
+
+# An allocation that is certified to be this efficient needs no more prices.
+_SETTLED = 0.99
 
 
 @settings
 class Bidding:
-    """A phase of bids at common prices, first at the reserves.
+    """A phase of demands at common prices, first at the reserves.
 
-    After the opening bids comes one round of the later phases' value queries. From then on, it
-    asks for more bids for as long as the bids alone make a better allocation than those values do.
-    That is so where packages are small, or the learner cannot forecast unasked bundles.
+    A demand tells far more than its value does, at the same cost. So the value is asked only where
+    there is no estimate to guess it: in the first round, or always if there is no learner.
 
     Attributes:
-        opening: The number of opening bids, as a fraction of the budget. Each costs two queries.
+        closing: The fraction of the budget, at the end, that it leaves to later phases.
+        streak: After so many demands it leaves them one round, so that there is an allocation to
+            settle on should the auction end early, and the learner sees its errors.
         learnt: The weight of the learner's prices in a geometric mean with those from the bids.
-            The first tend to be too high, and the second too low.
-        gap: Bidding ends once the bound on welfare is within this fraction of what the reports
-            could give if lots were divisible. No common prices can then draw out much more.
+            The first are nearer the truth, and the second draw out more varied packages.
     """
 
-    opening: Fraction = 0.3
+    closing: Fraction = 0.3
+    streak: PositiveInt = 3
     learnt: Fraction = 0.5
-    gap: Fraction = 0.03
 
     asks_demands = True
 
     def applies(self, economy: Economy) -> bool:
         if not economy.may_ask_demand or economy.left < 2:
             return False
-        history, rounds = without_wild(economy.history), economy.history.demands.mask.shape[1]
-        least = asked_prices(economy.market, history)[1].min(initial=np.inf)
-        if rounds > 1 and least <= (1 + self.gap) * pack(economy, history.reports, nodes=1).bound:
+        if not economy.round:
+            return True
+        asked = economy.history.demands.mask.shape[1]
+        late = economy.left <= round(self.closing * (economy.spent + economy.left))
+        if late or (asked - 1) // self.streak > economy.round - asked:
             return False
-        if economy.spent == 2 * rounds:
-            return rounds < math.ceil(self.opening * (economy.spent + economy.left) - 1e-9)
-        reports, bid = history.reports, np.zeros_like(history.reports.mask)
-        slots = reports.find(history.demands.bundles)
-        bid[np.nonzero(slots >= 0)[0], slots[slots >= 0]] = True
-        bids, values = (
-            pack(economy, Reports(reports.bundles, reports.values, reports.mask & kind)).welfare
-            for kind in (bid, ~bid)
-        )
-        return values < bids
-
-    def needs_estimate(self, economy: Economy) -> bool:
-        # Among single, unlabelled lots a few bids tell the learner too little about the others.
-        catalogue = economy.market.catalogue
-        return self.learnt > 0 and (catalogue.groups > 1 or catalogue.items > catalogue.goods)
+        history = without_wild(economy.history)
+        allocation = pack(economy, history.reports).allocation
+        return (certified_share(economy.market, history, allocation) or 0) < _SETTLED
 
     def __call__(
         self, economy: Economy, estimate: Estimate | None, rng: np.random.Generator
     ) -> DemandQuery:
-        market, prices = economy.market, economy.market.reserve
-        if economy.round:
-            prices = prices_from_bids(market, without_wild(economy.history))
-        learnt = None
-        if estimate is not None and self.needs_estimate(economy):
-            learnt = estimate.mean().prices(market)
-        if learnt is not None:
-            prices = prices ** (1 - self.learnt) * np.maximum(learnt, prices / 10) ** self.learnt
-        return DemandQuery(np.tile(np.maximum(prices, market.reserve), (market.bidders, 1)))
+        market = economy.market
+        prices = self._prices(economy, estimate) if economy.round else market.reserve
+        prices = np.tile(np.maximum(prices, market.reserve), (market.bidders, 1))
+        return DemandQuery(prices, with_value=estimate is None)
+
+    def _prices(self, economy: Economy, estimate: Estimate | None) -> Floats:
+        market, history = economy.market, without_wild(economy.history)
+        if estimate is None:
+            return prices_from_bids(market, history)
+        revealed, catalogue = Revealed.of(history), market.catalogue
+        guessed = revealed.valued(estimate.predict(revealed.least.bundles))
+        prices = prices_from_bids(market, History(guessed, history.demands))
+        # Among single, unlabelled lots a few demands tell the learner too little about the others.
+        if not (self.learnt and (catalogue.groups > 1 or catalogue.items > catalogue.goods)):
+            return prices
+        if (learnt := estimate.mean().prices(market)) is None:
+            return prices
+        return prices ** (1 - self.learnt) * np.maximum(learnt, prices / 10) ** self.learnt
 
 
 @settings
 class BidsAndValues(Phased):
     """`Bidding` and `Allocation`, with their settings in one place."""
 
-    opening: Fraction = Bidding().opening
+    closing: Fraction = Bidding().closing
+    streak: PositiveInt = Bidding().streak
     learnt: Fraction = Bidding().learnt
     takeover_rounds: Fraction = Allocation().takeover_rounds
     # Higher than for values alone: after few reports, the expected gain in welfare is overstated.
@@ -88,4 +89,4 @@ class BidsAndValues(Phased):
     @property
     def phases(self) -> tuple[QueryRule, ...]:
         rest = Allocation(takeover_rounds=self.takeover_rounds, revenue_weight=self.revenue_weight)
-        return Bidding(self.opening, self.learnt), rest
+        return Bidding(self.closing, self.streak, self.learnt), rest

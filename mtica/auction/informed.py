@@ -6,8 +6,9 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field, NonNegativeFloat
 
-from mtica.allocation.valuations import Effort, Valuations
+from mtica.allocation.valuations import Effort
 from mtica.auction.mechanism import Economy, QueryRule
+from mtica.auction.narrowing import Narrowing
 from mtica.auction.phases import Phased, require
 from mtica.auction.shares import best_shares
 from mtica.auction.takeovers import takeovers
@@ -84,7 +85,7 @@ class Allocation:
     """Asks each bidder its share of the allocation with the highest expected welfare.
 
     A bidder whose share is empty or known is asked a takeover, which sets a winner's payment, or
-    else a bundle that it nearly won, or else an informative one.
+    else one of its demands, a bundle that it nearly won, or an informative one.
 
     Attributes:
         method: `auto` limits the work; `milp` proves the gap.
@@ -100,7 +101,7 @@ class Allocation:
     revenue_weight: NonNegativeFloat = 0.12
 
     def check(self, learner: Learner | None) -> None:
-        require(self, learner, "optimistic", "contenders", "informative")
+        require(self, learner, "optimistic", "cautious", "contenders", "informative")
 
     def __call__(
         self, economy: Economy, estimate: Posterior | None, rng: np.random.Generator
@@ -108,32 +109,45 @@ class Allocation:
         if estimate is None:
             return Opening()(economy, estimate, rng)
         effort = Effort(exact=self.method == "milp", gap=self.gap)
-        bundles = best_shares(economy, estimate.optimistic(_optimism(economy, rng)), rng, effort)
-        if self.takeover_rounds and economy.present.all() and _late(economy, self.takeover_rounds):
-            bundles = self._with_takeovers(economy, estimate.mean(), bundles, rng)
+        market, demands = economy.market.only(economy.present), economy.history.demands
+        late = _late(economy, self.takeover_rounds)
+        # Demands have explored already, and leave few value queries to be wrong with.
+        explored = demands.mask.any()
+        hopeful = estimate.cautious() if explored else estimate.optimistic(_optimism(economy, rng))
+        bundles = best_shares(economy, hopeful, rng, effort)
+        if self.takeover_rounds and economy.present.all() and (late or explored):
+            bundles = self._with_takeovers(economy, estimate, bundles, rng)
+        for demand in demands.bundles.swapaxes(0, 1)[::-1]:
+            bundles = np.where(economy.is_known(bundles)[:, None], demand, bundles)
         if not (economy.wanted & economy.is_known(bundles)).any():
             return bundles
-        market = economy.market.only(economy.present)
         targets = estimate.contenders(market, economy.solver, rng, _optimism(economy, rng))
         for target in targets.swapaxes(0, 1)[::-1]:
             bundles = np.where(economy.is_known(bundles)[:, None], target, bundles)
         return _filled(economy, estimate, bundles, targets, rng)
 
     def _with_takeovers(
-        self, economy: Economy, valuations: Valuations, shares: Counts, rng: np.random.Generator
+        self,
+        economy: Economy,
+        estimate: Posterior,
+        shares: Counts,
+        rng: np.random.Generator,
     ) -> Counts:
         reports, new = without_wild(economy.history).reports, ~economy.is_known(shares)
-        expected = reports.add(shares[:, None], valuations.values(shares[:, None]), new[:, None])
-        plans = [takeovers(economy, valuations, reports, economy.wanted, rng)]
-        if new.any():
-            plans.append(takeovers(economy, valuations, expected, economy.wanted & ~new, rng))
-        plan = max(plans[::-1], key=lambda each: each.welfare + self.revenue_weight * each.revenue)
+        expected = reports.add(
+            shares[:, None], estimate.mean().values(shares[:, None]), new[:, None]
+        )
+        valuations = estimate.cautious()
+        plans = [takeovers(economy, valuations, expected, economy.wanted & ~new, rng)]
+        if _late(economy, self.takeover_rounds) and new.any():
+            plans.append(takeovers(economy, valuations, reports, economy.wanted, rng))
+        plan = max(plans, key=lambda each: each.welfare + self.revenue_weight * each.revenue)
         return np.where(plan.bundles.any(axis=1, keepdims=True), plan.bundles, shares)
 
 
 @settings
 class InformedQueries(Phased):
-    """`Opening`, `Information` and `Allocation` in turn, with their settings in one place."""
+    """`Opening`, `Narrowing` or `Information`, and `Allocation`, with their settings."""
 
     allocation_rounds: Fraction = Information().allocation_rounds
     method: Literal["auto", "milp"] = Allocation().method
@@ -145,7 +159,7 @@ class InformedQueries(Phased):
     @property
     def phases(self) -> tuple[QueryRule, ...]:
         allocation = Allocation(self.method, self.gap, self.takeover_rounds, self.revenue_weight)
-        return Opening(), Information(self.allocation_rounds, self.regret), allocation
+        return Opening(), Narrowing(), Information(self.allocation_rounds, self.regret), allocation
 
 
 def _late(economy: Economy, fraction: float) -> bool:

@@ -2,9 +2,9 @@
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import logsumexp, softmax
+from scipy.special import logsumexp
 
-from mtica.market import Floats, History, Market
+from mtica.market import Floats, History, Ints, Market
 
 # Multiples of the mean bid per lot, for goods that were in a bid and for the others.
 _WANTED, _UNWANTED = 1.2, 0.6
@@ -12,7 +12,7 @@ _WANTED, _UNWANTED = 1.2, 0.6
 _SOFTNESS = 0.03
 # The pull towards the best prices so far, per round of bids.
 _PULL = 0.25
-_LARGEST_LOG_STEP = 3
+_LARGEST_LOG_STEP, _STEPS = 3, 30
 
 
 def prices_from_bids(market: Market, history: History) -> Floats:
@@ -23,7 +23,7 @@ def prices_from_bids(market: Market, history: History) -> Floats:
     a proximal cutting-plane step. The pull is needed as the bidders have not named all they want.
     """
     reports, supply, reserve = history.reports, market.catalogue.supply, market.reserve
-    asked, bounds = asked_prices(market, history)
+    asked, bounds = _asked_prices(market, history)
     if not reports.values.any():
         return reserve
     if not len(asked):
@@ -33,22 +33,48 @@ def prices_from_bids(market: Market, history: History) -> Floats:
     anchor = asked[np.argmin(bounds)]
     anchor = np.maximum(anchor, 1e-4 * anchor.mean())
     softness = _SOFTNESS * np.maximum(values.max(axis=1, keepdims=True), 1e-9 * values.max())
-    pull, worth = _PULL * history.demands.mask.shape[1] * anchor * supply, anchor @ supply
+    pull = _PULL * history.demands.mask.shape[1]
+    return clearing_prices(bundles, values, supply, anchor, softness, pull, reserve)
+
+
+def clearing_prices(
+    bundles: Ints,
+    values: Floats,
+    supply: Ints,
+    anchor: Floats,
+    softness: Floats,
+    pull: float = 0.0,
+    reserve: Floats | float = 0.0,
+) -> Floats:
+    """The prices [goods] near `anchor` that minimise p·supply plus the bidders' softened profits.
+
+    Args:
+        bundles: What the bidders choose from, [bidders, k, goods].
+        values: [bidders, k]; minus infinity for a bundle that is no choice.
+        supply: [goods].
+        anchor: Positive prices to start from.
+        softness: The temperature of each bidder's choice, [bidders, 1].
+        pull: Of log p towards the anchor.
+        reserve: The least prices.
+    """
+    lots = bundles.reshape(-1, len(supply)).astype(float)
+    weight, worth = pull * anchor * supply, anchor @ supply
 
     def bound(step: Floats) -> tuple[float, Floats]:
         prices = anchor * np.exp(step)
-        profits = (values - bundles @ prices) / softness
-        demand = np.einsum("is,isg->g", softmax(profits, axis=1), bundles)
-        total = prices @ supply + softness[:, 0] @ logsumexp(profits, axis=1) + pull @ step**2 / 2
-        return total / worth, (prices * (supply - demand) + pull * step) / worth
+        profits = (values - (lots @ prices).reshape(values.shape)) / softness
+        best = logsumexp(profits, axis=1, keepdims=True)
+        demand = np.exp(profits - best).ravel() @ lots
+        total = prices @ supply + (softness * best).sum() + weight @ step**2 / 2
+        return total / worth, (prices * (supply - demand) + weight * step) / worth
 
     lowest = np.log(np.maximum(reserve / anchor, np.exp(-_LARGEST_LOG_STEP))).clip(max=0)
-    limits = [(low, _LARGEST_LOG_STEP) for low in lowest]
-    step = minimize(bound, np.zeros(len(anchor)), jac=True, method="L-BFGS-B", bounds=limits).x
+    limits, start = [(low, _LARGEST_LOG_STEP) for low in lowest], np.zeros(len(anchor))
+    step = minimize(bound, start, jac=True, bounds=limits, options={"maxiter": _STEPS}).x
     return np.maximum(anchor * np.exp(step), reserve)
 
 
-def asked_prices(market: Market, history: History) -> tuple[Floats, Floats]:
+def _asked_prices(market: Market, history: History) -> tuple[Floats, Floats]:
     """The prices [rounds, goods] asked above the reserves, and the bound at each, net of those.
 
     Unlike the certificate's, these bounds take a silent bidder to want nothing new.

@@ -1,36 +1,43 @@
-"""Queries that set payments: what would a bidder give for a winner's lots, beside its own?
+"""Queries that set payments: what would other bidders give for a winner's lots?
 
 A winner pays what the others could do without it, but only as far as they were asked. A whole
-marginal economy would take a round for each winner. A takeover takes one query of one or two.
+marginal economy would take a round for each winner. A takeover takes one query of a few bidders,
+and one answer can serve in the takeovers of several winners.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from mtica.allocation.valuations import Valuations
+from mtica.auction.chains import Changes, best_chain
 from mtica.auction.mechanism import Economy
-from mtica.clearing import Bids, Winners, determine_winners, welfare_without
+from mtica.auction.prices import clearing_prices
+from mtica.clearing import Bids, Winners, determine_winners
 from mtica.market import Counts, Floats, Ints, Market, Mask, Reports
 
-# Each winner costs one search, so only the largest are considered; fewer still for a split.
-_MOST_WINNERS, _MOST_SPLIT, _SPLITS = 32, 12, 24
-_NODES, _MARGINAL_NODES = 200, 10
+# Each winner costs a few searches, so only the largest are considered.
+_MOST_WINNERS, _NODES = 32, 200
+# Bidders times goods times the pieces that are offered to each.
+_MOST_ENTRIES = 10**7
+# What a query must add to a payment in each pass, as a fraction of the lots' price per asker.
+# The first pass asks nothing, and so finds what the reports already give.
+_QUERY_COSTS = np.inf, 0.25, 0.08, 0.01
+_SOFTNESS = 0.02
 
 
 class Takeovers(NamedTuple):
-    """Queries [bidders, goods], empty for most, and the welfare and revenue expected after them."""
+    """Queries [bidders, goods], empty for some, and the welfare and revenue expected after them."""
 
     bundles: Counts
     welfare: float
     revenue: float
 
 
-def pack(economy: Economy, reports: Reports, nodes: int = _NODES) -> Winners:
+def pack(economy: Economy, reports: Reports) -> Winners:
     """A good allocation of the reports, within a limit on work."""
     bids = Bids.from_reports(reports)
-    return determine_winners(economy.market, bids, economy.solver, max_nodes=nodes)
+    return determine_winners(economy.market, bids, economy.solver, max_nodes=_NODES)
 
 
 def takeovers(
@@ -40,68 +47,86 @@ def takeovers(
     askers: Mask,
     rng: np.random.Generator,
 ) -> Takeovers:
-    """Matches `askers` to the winners of `reports`, so that the payments rise most in all."""
-    market, everyone = economy.market, np.arange(economy.market.bidders)
-    best, queries = pack(economy, reports), np.zeros_like(market.caps)
-    held = best.allocation
+    """One query for each of the `askers`, so that the winners of `reports` pay most in all."""
+    market, best = economy.market, pack(economy, reports)
+    held, queries, askers = best.allocation, np.zeros_like(market.caps), askers.copy()
     surplus = reports.value_of(held[:, None])[:, 0] - held @ market.reserve
-    winners = np.argsort(-surplus, kind="stable")[: min(held.any(axis=1).sum(), _MOST_WINNERS)]
-    paid = np.zeros(market.bidders)
-    bids = Bids.from_reports(reports)
-    without = welfare_without(market, bids, winners, economy.solver, max_nodes=_MARGINAL_NODES)
-    paid[winners] = np.clip(without - best.welfare + surplus[winners], 0, surplus[winners])
-    if not (len(winners) and askers.any()):
-        return Takeovers(queries, best.welfare, paid.sum())
+    winners = np.argsort(-surplus, kind="stable")[: min((surplus > 0).sum(), _MOST_WINNERS)]
+    if not len(winners):
+        return Takeovers(queries, best.welfare, 0.0)
+    unsold = market.catalogue.supply - held.sum(axis=0)
+    offers = _offers(economy, held, held[winners] + unsold * (market.reserve == 0), rng)
+    changes, unasked, prices = _changes(economy, valuations, reports, offers, held, surplus, askers)
 
-    def offers(lots: Ints) -> tuple[Counts, Floats]:
-        """For some lots [k, goods], each bidder's bundle and gain with them, [bidders, k, ...].
+    paid, per_asker = np.zeros(market.bidders), held[winners].sum(0) @ prices / max(askers.sum(), 1)
+    for cost in np.multiply(_QUERY_COSTS, per_asker):
+        for winner in winners:
+            free = held[winner] + unsold
+            room = min(surplus[winner], free @ prices) - paid[winner]
+            if cost < np.inf and (room < cost or not askers.any()):
+                continue
+            usable = ~unasked | askers[changes.bidder] & (cost < np.inf)
+            rows = np.flatnonzero(usable & (changes.bidder != winner))
+            net = changes._replace(gain=changes.gain - np.where(unasked, cost, 0))
+            gain, chain = best_chain(net.at(rows), free, prices)
+            if gain > paid[winner]:
+                paid[winner], new = (
+                    changes.gain[rows[chain]].sum(),
+                    rows[chain][unasked[rows[chain]]],
+                )
+                who = changes.bidder[new]
+                queries[who], askers[who], unasked[new] = (
+                    held[who] + changes.lots[new],
+                    False,
+                    False,
+                )
+    return Takeovers(queries, best.welfare, float(np.minimum(paid, surplus).sum()))
 
-        It adds them to its own, or moves to them and leaves its own to others, who would give
-        what it pays.
-        """
-        both = lots[:, None] + held * np.arange(2)[:, None, None, None]
-        bundles = market.trim(both.reshape(-1, *held.shape), rng).swapaxes(0, 1)
-        gains = valuations.values(bundles) - bundles @ market.reserve - surplus[:, None]
-        left, kept = np.split(gains, 2, axis=1)
-        moves = left + paid[:, None] > kept
-        chosen = np.where(moves[..., None], *np.split(bundles, 2, axis=1))
-        return chosen, np.maximum(left + paid[:, None], kept)
 
-    freed = held[winners] + (market.catalogue.supply - held.sum(axis=0)) * (market.reserve == 0)
-    bundles, gains = offers(freed)
-    new = ~(bundles[:, :, None] == economy.asked[:, None]).all(axis=-1).any(axis=-1)
-    rises = (gains - paid[winners]).clip(0) * (
-        new & askers[:, None] & (everyone[:, None] != winners)
-    )
-    task, rise = np.full(market.bidders, -1), np.zeros(len(winners))
-    for asker, place in zip(*linear_sum_assignment(rises, maximize=True), strict=True):
-        if rises[asker, place] > 0:
-            task[asker], rise[place] = place, rises[asker, place]
-            queries[asker] = bundles[asker, place]
-
-    # Askers that are left over share a large winner's lots with another, where that gives more.
-    for place, winner in enumerate(winners[:_MOST_SPLIT]):
-        free = askers & np.isin(task, (-1, place)) & (everyone != winner)
-        if free.sum() < 2 or freed[place].sum() < 2:
-            continue
-        first = _pieces(market, freed[place], rng)
-        bundles, gains = offers(np.vstack([first, freed[place] - first]))
-        gains = np.where(free[:, None], gains, -np.inf).reshape(market.bidders, 2, -1)
-        one = gains[:, 0].argmax(axis=0)
-        rest = np.where(everyone[:, None] == one, -np.inf, gains[:, 1])
-        totals = gains[:, 0].max(axis=0) + rest.max(axis=0) - paid[winner]
-        if totals[split := totals.argmax()] > rise[place]:
-            queries[task == place], task[task == place] = 0, -1
-            pair = [one[split], rest[:, split].argmax()]
-            queries[pair], task[pair] = bundles[pair, [split, split + _SPLITS]], place
-            rise[place] = totals[split]
-    revenue = np.minimum(paid[winners] + rise, surplus[winners]).sum()
-    return Takeovers(queries, best.welfare, float(revenue))
+def _offers(economy: Economy, held: Counts, freed: Ints, rng: np.random.Generator) -> Counts:
+    """Each bidder's demands, and pieces of the `freed` lots with its own or instead of them."""
+    market = economy.market
+    pieces = np.vstack([freed, *(_pieces(market, lots, rng) for lots in freed)])
+    first = np.sort(np.unique(pieces, axis=0, return_index=True)[1])
+    pieces = pieces[first[: max(_MOST_ENTRIES // held.size, len(freed))], None]
+    both = market.trim(np.vstack([pieces + held, pieces + 0 * held]), rng)
+    return np.hstack([economy.history.demands.bundles, both.swapaxes(0, 1)])
 
 
 def _pieces(market: Market, lots: Ints, rng: np.random.Generator) -> Ints:
-    """Random pieces of the lots, [splits, goods]: whole groups, whole goods, or single lots."""
-    part, each = market.catalogue.part_of_good, _SPLITS // 3
-    groups = lots * (rng.random((each, part.max() + 1)) < 0.5)[:, part]
-    goods = lots * (rng.random((each, len(lots))) < 0.5)
-    return np.vstack([groups, goods, rng.binomial(lots, 0.5, goods.shape)])
+    """The parts [pieces, goods] of a few random splits: by groups, by goods, and by single lots."""
+    group, good = market.catalogue.part_of_good, np.arange(len(lots))
+    whole = (
+        lots * (rng.integers(parts, size=len(lots))[label] == np.arange(parts)[:, None])
+        for parts, label in ((2, group), (2, group), (3, group), (4, group), (2, good))
+    )
+    return np.vstack([*whole, *(rng.multinomial(lots, [1 / n] * n).T for n in (2, 3))])
+
+
+def _changes(
+    economy: Economy,
+    valuations: Valuations,
+    reports: Reports,
+    offers: Counts,
+    held: Counts,
+    surplus: Floats,
+    askers: Mask,
+) -> tuple[Changes, Mask, Floats]:
+    """To nothing, a report or a new offer; which are the offers; and prices that clear them."""
+    market, nothing = economy.market, np.zeros_like(held[:, None])
+    bundles = np.ascontiguousarray(np.hstack([nothing, reports.bundles, economy.asked, offers]))
+    unanswered = np.full(economy.asked.shape[:2], -np.inf)
+    guessed = np.where(askers[:, None], valuations.values(offers), -np.inf)
+    values = np.hstack([nothing[..., 0], reports.values, unanswered, guessed])
+    values -= bundles @ market.reserve
+    # Of a bidder's equal bundles only the first counts, so no answer gives way to a guess.
+    for own, worth in zip(bundles, values, strict=True):
+        first = np.unique(own.view(f"V{own[0].nbytes}"), return_index=True)[1]
+        worth[np.delete(np.arange(len(own)), first)] = -np.inf
+    usual = np.full(market.catalogue.goods, surplus.sum() / market.catalogue.items)
+    softness = np.full((market.bidders, 1), _SOFTNESS * surplus[surplus > 0].mean())
+    prices = clearing_prices(bundles, values, market.catalogue.supply, usual, softness)
+    bidder, slot = np.nonzero((values >= 0) & (bundles != held[:, None]).any(axis=-1))
+    lots = (bundles[bidder, slot] - held[bidder]).astype(np.float32)
+    changes = Changes(bidder, lots, values[bidder, slot] - surplus[bidder])
+    return changes, slot >= values.shape[1] - offers.shape[1], prices

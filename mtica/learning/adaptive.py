@@ -66,7 +66,9 @@ class AdaptiveLearner(HierarchicalLearner):
 
     def _leader(self, market: Market, history: History, reports: int) -> Learner:
         """The candidate to use when most bidders have made so many reports."""
-        reached = _CONTESTS[reports >= _CONTESTS].tolist()
+        # Where there are demands, a learner that ignores them has no chance after a few reports.
+        contests = _CONTESTS[2:] if history.demands.mask.any() else _CONTESTS
+        reached = contests[reports >= contests].tolist()
         candidates = self._candidates(market, history, max(reached, default=0))
         leader, scores = 0, []
         if len(candidates) == 1 or not reached:

@@ -69,6 +69,10 @@ class Posterior(Estimate, Protocol):
         """The mean, with unasked bundles given the benefit of what the model cannot express."""
         return self.mean()
 
+    def cautious(self) -> Valuations:
+        """The mean, less the margin by which promising unasked bundles tend to disappoint."""
+        return self.mean()
+
     def contenders(
         self,
         market: Market,

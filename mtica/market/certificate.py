@@ -8,6 +8,7 @@ u + reach·max(p - q, 0). For q at or above the reserves r, no allocation gains 
 
 With q the common prices of a round that everyone answered, that is the usual bound of linear
 programming duality. It also covers a bidder that missed the round, or had prices of its own.
+Where v was not asked, the other answers bound it; see `Revealed`.
 All this assumes that the values are true and the demands are best.
 """
 
@@ -15,6 +16,7 @@ import numpy as np
 
 from mtica.market.arrays import Floats, Ints
 from mtica.market.history import History
+from mtica.market.revealed import Revealed
 from mtica.market.rules import Market
 
 # A demand may fall short of a known bundle by this fraction of its bidder's largest value, from
@@ -49,11 +51,9 @@ def welfare_bound(market: Market, history: History) -> float | None:
 
 
 def _profits(history: History) -> Floats | None:
-    """Each demand's profit, [bidders, slots], infinite if unknown; None on a contradiction."""
-    reports, demands = history.reports, history.demands
-    stated = history.profits()
-    known = stated < np.inf
+    """Bounds on the demands' profits, [bidders, slots], or infinity; None on a contradiction."""
+    reports, demands, most = history.reports, history.demands, Revealed.of(history).profits
     others = reports.values[:, None] - demands.prices @ reports.bundles.mT
-    best = others.max(axis=-1, initial=0)
+    least = others.max(axis=-1, initial=0)
     slack = _ROUNDING * reports.values.max(axis=1, keepdims=True, initial=0)
-    return None if (known & (best > stated + slack)).any() else np.where(known, best, np.inf)
+    return None if (least > most + slack).any() else np.maximum(least, most)

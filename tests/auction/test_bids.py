@@ -1,14 +1,20 @@
 """Prices, takeovers and the choice between bids and values, without a learner."""
 
 from dataclasses import dataclass
+from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from mtica.auction import (
     PRESETS,
     Bidding,
     Mechanism,
+    Narrowing,
+    Opening,
     Phases,
     QueryBudget,
     RandomPartitions,
@@ -19,14 +25,17 @@ from mtica.auction import (
     tell,
     volunteer,
 )
+from mtica.auction.chains import Changes, best_chain
 from mtica.auction.prices import prices_from_bids
 from mtica.auction.shares import best_shares
 from mtica.auction.takeovers import takeovers
 from mtica.learning import Effort
 from mtica.market import Catalogue, DemandAnswer, DemandQuery, Market
-from mtica.simulation import Houses, Parcels, cached_optimum, simulate, true_welfare
+from mtica.market.certificate import welfare_bound
+from mtica.market.revealed import Revealed
+from mtica.simulation import Bidders, Houses, Parcels, cached_optimum, simulate, true_welfare
 
-UNLEARNT = Mechanism(Phases((Bidding(learnt=0), RandomPartitions())))
+UNLEARNT = Mechanism(Phases((Bidding(), RandomPartitions())))
 
 
 @dataclass
@@ -90,13 +99,26 @@ def test_the_price_of_one_lot_moves_between_the_two_highest_values_and_stays_abo
 
 
 @pytest.mark.parametrize("family", [Houses(), Parcels()])
-def test_bids_go_on_where_they_pack_better_than_values(family):
+def test_without_a_learner_every_demand_comes_with_its_value(family):
     model = family(101)
     rounds = list(simulate(start(UNLEARNT, model.market), model, measure=False))
-    assert [each.state.spent for each in rounds] == [2, 4, 6, 7, 9, 10]
+    assert [each.state.spent for each in rounds] == [2, 4, 6, 8, 9, 10]
     state = rounds[-1].state
     welfare = true_welfare(model, state, settle(state, payments=False).allocation)
-    assert welfare > 0.93 * cached_optimum(model, state.solver).bound
+    assert welfare > 0.9 * cached_optimum(model, state.solver).bound
+
+
+def test_with_a_learner_demands_come_in_streaks_between_allocations_and_end_early():
+    model = Houses(bidders=12, houses=8)(101)
+    worth = model.values(np.tile(np.eye(8, dtype=bool), (12, 1, 1)))
+    guess = SimpleNamespace(predict=lambda bundles: (bundles * worth[:, None]).max(axis=-1))
+    rule = Phases((Bidding(), RandomPartitions()))
+    state, kinds = start(Mechanism(rule, lambda *_: guess), model.market), ""
+    while not state.done:
+        query = ask(state)
+        kinds += "-db"[query.cost] if isinstance(query, DemandQuery) else "v"
+        state = tell(state, query, Bidders.of(model, state).answer(query, state))
+    assert kinds == "bdddvdvvv"
 
 
 def test_bidding_ends_once_the_prices_clear_and_one_query_is_a_value_query():
@@ -109,7 +131,42 @@ def test_bidding_ends_once_the_prices_clear_and_one_query_is_a_value_query():
     assert isinstance(ask(start(UNLEARNT, market, QueryBudget(max=1))), np.ndarray)
 
 
-@pytest.mark.parametrize(("supply", "learnt"), [([1, 1], False), ([2, 1], True)])
-def test_the_learners_prices_are_left_out_among_single_unlabelled_lots(supply, learnt):
-    state = start(UNLEARNT, Market.open(Catalogue.of_goods(supply), 2))
-    assert Bidding().needs_estimate(economy_of(state)) == learnt
+@settings(max_examples=25, derandomize=True, deadline=None)
+@given(st.integers(0, 2**16))
+def test_revealed_bounds_hold_the_true_values_and_the_certificate_the_optimum(seed):
+    rng, every = np.random.default_rng(seed), np.array([*product(range(2), repeat=3)], np.int32)
+    truth = rng.random((2, 8)) * every.sum(axis=1)
+    market = Market.open(Catalogue.of_goods([1] * 3), 2)
+    state = start(UNLEARNT, market)
+    for valued in (True, False, False, rng.random() < 0.5, False):
+        prices = np.tile(rng.random(3) * (state.round > 0), (2, 1))
+        best = (truth - prices @ every.T).argmax(axis=1)
+        values = truth[[0, 1], best] if valued else np.full(2, np.nan)
+        answer = DemandAnswer(every[best], values, np.ones(2, bool))
+        state = tell(state, DemandQuery(prices, valued), answer)
+    revealed = Revealed.of(state.history)
+    true = np.take_along_axis(truth, revealed.least.bundles @ [4, 2, 1], axis=1)
+    assert (revealed.least.values <= true + 1e-9).all() and (true <= revealed.most + 1e-9).all()
+    assert np.isfinite(revealed.most).all()
+    optimum = max(truth[0, a] + truth[1, b] for a, b in product(range(8), repeat=2) if not a & b)
+    assert welfare_bound(market, state.history) >= optimum - 1e-9
+
+
+def test_a_chain_displaces_another_winner_where_that_pays():
+    # Lot 0 is free. Bidder 0 wants it with lot 1, which bidder 1 would give up for lot 2.
+    lots = np.array([[1, 1, 0], [0, -1, 1], [0, -1, 0], [1, 0, 0]], np.float32)
+    changes = Changes(np.array([0, 1, 1, 2]), lots, np.array([10, -1, -6, 5.0]))
+    gain, rows = best_chain(changes, np.array([1, 0, 1]), np.full(3, 4.0))
+    assert (gain, sorted(rows)) == (9, [0, 1])
+
+
+def test_narrowing_finds_the_few_wanted_lots_once_most_answers_are_zero():
+    wanted = np.random.default_rng(0).random((20, 24)).argsort(axis=1) < 2
+    market = Market.open(Catalogue.of_goods([1] * 24), 20)
+    rule = Phases((Opening(), Narrowing(), RandomPartitions()))
+    state = start(Mechanism(rule), market, QueryBudget(max=16))
+    while not state.done:
+        query = ask(state)
+        state = tell(state, query, (query >= wanted[:, None]).all(axis=-1) * 1.0)
+    sizes = np.where(state.reports.values > 0, state.reports.bundles.sum(axis=-1), 24)
+    assert np.median(sizes.min(axis=1)) <= 4

@@ -187,7 +187,8 @@ def test_any_unit_of_money_and_any_silence_give_permitted_queries(scale):
             state = tell(state, query, np.where(answered[:, None], scale * values(query), np.nan))
             continue
         best = EVERY[0, (scale * values(EVERY) - EVERY @ query.prices[0]).argmax(axis=1)]
-        answer = DemandAnswer(best, scale * values(best[:, None])[:, 0], answered)
+        given = np.where(query.with_value, scale * values(best[:, None])[:, 0], np.nan)
+        answer = DemandAnswer(best, given, answered)
         state = tell(state, query, answer)
     assert np.isfinite(fit(state).predict(EVERY[:, :16])).all()
 

@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from mtica.allocation.compiled import keep
-from mtica.market import Floats, History
+from mtica.market import Counts, Floats, History
 
 # The bundles on a page, and the most rounds of demands that count: the first and the latest.
-WIDTH, DEMAND_PAGES = 10, 5
+WIDTH, DEMAND_PAGES = 10, 8
 # Degrees of freedom of the heavy tails, which keep one wild answer from throwing the fit.
 _VALUE_TAILS, _DEMAND_TAILS = 4, 3
 # Errors are relative to the value plus this fraction of the bidder's median report.
@@ -34,7 +34,7 @@ class Evidence(NamedTuple):
         chosen: Who answered the page's demand query, [pages, bidders].
         size: Each bidder's median report, [bidders].
         lot: Its median value per lot, [bidders].
-        known: The reported bundles, [bidders, slots, goods].
+        known: The reported and the demanded bundles, [bidders, slots, goods].
         demands: How many pages hold demands.
         pages: How many are in use.
     """
@@ -51,7 +51,7 @@ class Evidence(NamedTuple):
     pages: Any
 
     @classmethod
-    def of(cls, history: History, value_scale: float) -> Self:
+    def of(cls, history: History, known: Counts, value_scale: float) -> Self:
         """The reports' slots must be a multiple of `WIDTH`."""
         reports, demands = history.reports, history.demands
         bidders, slots, goods = reports.bundles.shape
@@ -68,7 +68,7 @@ class Evidence(NamedTuple):
             paged[len(rounds) :][: slots // WIDTH] = np.split(field, slots // WIDTH, axis=1)
         size, lot = _medians(amounts), _medians(amounts / reports.bundles.sum(axis=2).clip(1))
         used = len(rounds) - (-reports.mask.sum(axis=1).max() // WIDTH)
-        fields = bundles, values, valued, prices, chosen, size, lot, reports.bundles
+        fields = bundles, values, valued, prices, chosen, size, lot, known
         arrays = (jax.device_put(field.astype(np.float32)) for field in fields)
         return cls._make([*arrays, np.int32(len(rounds)), np.int32(used)])
 

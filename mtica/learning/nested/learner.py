@@ -1,8 +1,9 @@
 """The learner for valuations of any shape, and its `Posterior`."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import NormalDist
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +19,8 @@ from mtica.learning.base import FitInfo, Posterior, tails
 from mtica.learning.nested.evidence import DEMAND_PAGES, WIDTH, Evidence, typical_value
 from mtica.learning.nested.langevin import Langevin, sample
 from mtica.learning.nested.network import NestedNetwork, Weights
-from mtica.market import Counts, Floats, History, Ints, Market, Mask
+from mtica.market import Counts, Demands, Floats, History, Ints, Market, Mask
+from mtica.market.revealed import Revealed
 from mtica.settings import settings
 
 # Bidders times goods. The time of a fit grows with that, to about a minute here.
@@ -26,8 +28,15 @@ MAX_SIZE = 100_000
 _UNBOUNDED = 1e30
 # A draw's weight falls by e for each so much energy above the bidder's median.
 _STUCK = 4
-# A few chains with a common past understate the spread and the noise by about these factors.
-_WIDER_SPREAD, _WIDER_NOISE = 1.7, 1.2
+# An interval's deviation holds these multiples of the draws' spread and of the noise.
+_SPREAD, _NOISE = 1.25, 0.6
+# Networks that misfit overrate far more often than they underrate. So the lower end moves towards
+# what the reports prove, by this fraction plus so much of the misjudgement.
+_DOUBT, _MORE_DOUBT = 0.25, 4
+# A cautious value is so many deviations below the mean, and is cut by so much of the misjudgement.
+_CAUTION, _DISTRUST = 1.0, 1.7
+# The fields of `BoundedDraws` that scale an unasked bundle's value.
+_UPPER = "boost", "most", "prices", "profits"
 
 
 @struct.dataclass
@@ -38,25 +47,26 @@ class BoundedDraws:
     cost plus the bidder's profit in any round of bids. So a reported bundle counts as reported.
 
     Attributes:
-        known: The reported bundles, [bidders, slots, goods], worth `values` [bidders, slots].
-        prices: [bidders, rounds, goods], at which the bidders made `profits` [bidders, rounds].
+        known: Bundles [bidders, slots, goods], worth from `least` to `most` [bidders, slots].
+        prices: [bidders, rounds, goods], at which the profits were at most `profits`.
         boost: A factor on the networks, before those bounds.
     """
 
     network: NestedNetwork = struct.field(pytree_node=False)
     weights: Weights
     known: Any
-    values: Any
+    least: Any
+    most: Any
     prices: Any
     profits: Any
     boost: Any = np.float32(1)
 
     def __call__(self, bundles: jax.Array) -> jax.Array:
-        values, reported = jax.vmap(self.network.value)(self.weights, bundles), self.values
-        reported, each = reported[:, None, :, None], bundles[:, :, None]
+        values, each = jax.vmap(self.network.value)(self.weights, bundles), bundles[:, :, None]
+        least, most = self.least[:, None, :, None], self.most[:, None, :, None]
         excess = each - self.known[:, None, :, :, None]
-        low = jnp.where(keep(excess.min(axis=3)) >= 0, reported, 0).max(axis=2)
-        high = jnp.where(keep(excess.max(axis=3)) <= 0, reported, _UNBOUNDED).min(axis=2)
+        low = jnp.where(keep(excess.min(axis=3)) >= 0, least, 0).max(axis=2)
+        high = jnp.where(keep(excess.max(axis=3)) <= 0, most, _UNBOUNDED).min(axis=2)
         costs = keep((each * self.prices[:, None, :, :, None]).sum(axis=3))
         high = jnp.minimum(high, (costs + self.profits[:, None, :, None]).min(axis=2))
         return keep(jnp.maximum(jnp.minimum(self.boost * values, keep(high)), keep(low)))
@@ -69,6 +79,8 @@ class NestedEstimate(Posterior):
     valuations: ExchangeValuations
     noise: float
     info: FitInfo
+    market: Market
+    demands: Demands
 
     def mean(self) -> ExchangeValuations:
         return self.valuations
@@ -79,19 +91,24 @@ class NestedEstimate(Posterior):
         return replace(self.valuations, share=np.eye(share.shape[1])[chosen])
 
     def optimistic(self, deviations: float) -> ExchangeValuations:
-        return self._boosted(1 + deviations * self.noise)
+        return self._with(boost=1 + deviations * self.noise)
+
+    def cautious(self) -> ExchangeValuations:
+        """Unasked bundles are discounted as far as the networks misjudge the latest demands."""
+        valuations, draws = self.valuations, cast(BoundedDraws, self.valuations.draws)
+        trust = max(1 - _DISTRUST * self._misjudged, 1e-3)
+        upper = {name: trust * np.asarray(getattr(draws, name)) for name in _UPPER}
+        least = valuations.reports.values / valuations.value_scale
+        return replace(self._with(least=least, **upper), caution=_CAUTION)
 
     def interval(self, bundles: Ints, level: float = 0.9) -> tuple[Floats, Floats]:
-        """Normal. Where the networks could not fit, the lower end is what the reports prove."""
-        values, share = self.valuations.drawn_values(bundles), self.valuations.share[:, None]
-        mean = (share * values).sum(axis=-1)
-        spread = np.sqrt((share * (values - mean[..., None]) ** 2).sum(axis=-1))
-        deviation = np.hypot(_WIDER_SPREAD * spread, _WIDER_NOISE * self.noise * mean)
+        """Normal, but longer below: down to what the reports prove, if the networks cannot fit."""
+        mean, spread = self.valuations.moments(bundles)
+        deviation = np.hypot(_SPREAD * spread, _NOISE * self.noise * mean)
         reach = NormalDist().inv_cdf(tails(level)[1]) * deviation
-        low = (mean - reach).clip(0)
-        if not self.info.converged:
-            low = np.minimum(low, self._boosted(0).values(bundles))
-        return low, mean + reach
+        doubt = min(_DOUBT + _MORE_DOUBT * self._misjudged, 1) if self.info.converged else 1
+        unproved = mean - self._with(boost=0).values(bundles)
+        return (mean - reach - doubt * unproved).clip(0), mean + reach
 
     def contenders(
         self,
@@ -114,9 +131,31 @@ class NestedEstimate(Posterior):
         widest = super().informative(market, asked, targets, who, rng)
         return np.where(known[:, None], widest, targets[:, 0])
 
-    def _boosted(self, boost: float) -> ExchangeValuations:
-        draws: Any = self.valuations.draws
-        return replace(self.valuations, draws=replace(draws, boost=np.float32(boost)))
+    @cached_property
+    def _misjudged(self) -> float:
+        """The profit that the latest demands passed up, by the bare networks, over their worth."""
+        market, demands, draws = (
+            self.market,
+            self.demands,
+            cast(BoundedDraws, self.valuations.draws),
+        )
+        if not demands.mask.any():
+            return 0.0
+        prices, answered = demands.prices[:, -1], demands.mask[:, -1]
+        none = {
+            name: np.full(getattr(draws, name).shape, _UNBOUNDED) for name in ("most", "profits")
+        }
+        bare = self._with(least=np.zeros(draws.least.shape), **none)
+        both = np.stack([bare.demand(prices, market), demands.bundles[:, -1]], axis=1)
+        values = bare.values(both) * answered[:, None]
+        best, chosen = (values - np.einsum("ikg,ig->ik", both, prices)).T
+        worth = max(prices.max(axis=0) @ market.catalogue.supply, values[:, 1].sum())
+        return float((best - chosen).clip(0).sum() / (worth or 1))
+
+    def _with(self, **fields: Any) -> ExchangeValuations:
+        fields = {name: np.asarray(each, np.float32) for name, each in fields.items()}
+        draws = replace(cast(BoundedDraws, self.valuations.draws), **fields)
+        return replace(self.valuations, draws=draws)
 
 
 @settings
@@ -140,28 +179,29 @@ class NestedLearner:
 
     def __call__(self, market: Market, history: History, key: jax.Array) -> NestedEstimate:
         # Each new number of slots means compiling again.
-        pages = -(-max(history.reports.mask.shape[1], 1) // WIDTH)
+        pages = -(-max(Revealed.of(history).most.shape[1], 1) // WIDTH)
         reports = history.reports.padded(WIDTH * 2 ** int(pages - 1).bit_length())
         history, network = History(reports, history.demands), self._network(market)
-        value_scale = typical_value(history)
-        evidence = Evidence.of(history, value_scale)
+        revealed, value_scale = Revealed.of(history), typical_value(history)
+        evidence = Evidence.of(history, revealed.least.bundles, value_scale)
         rng = np.random.default_rng(np.asarray(jax.random.key_data(key)))
         drawn = sample(network, market, evidence, self.langevin, rng)
 
-        prices, profits = _bids(history)
-        money = (each / value_scale for each in (reports.values, prices, profits))
-        bounds = jax.device_put([each.clip(max=_UNBOUNDED).astype(np.float32) for each in money])
-        draws = BoundedDraws(network, drawn.weights, evidence.known, *bounds)
+        money = revealed.least.values, revealed.most, *_bids(history.demands, revealed.profits)
+        bounds = [(each / value_scale).clip(max=_UNBOUNDED).astype(np.float32) for each in money]
+        draws = BoundedDraws(network, drawn.weights, evidence.known, *jax.device_put(bounds))
         above = (drawn.energy - np.median(drawn.energy, axis=1, keepdims=True)).clip(0)
         valuations = ExchangeValuations(draws, softmax(-above / _STUCK, 1), value_scale, reports)
-        return NestedEstimate(valuations, drawn.noise, drawn.info)
+        known = revealed.valued(valuations.values(revealed.least.bundles))
+        valuations = replace(valuations, reports=known)
+        return NestedEstimate(valuations, drawn.noise, drawn.info, market, history.demands)
 
     def _network(self, market: Market) -> NestedNetwork:
         return NestedNetwork(market.catalogue, self.nest_by)
 
 
-def _bids(history: History) -> tuple[Floats, Floats]:
+def _bids(demands: Demands, profits: Floats) -> tuple[Floats, Floats]:
     """The prices and profits of the first and the latest rounds; infinite where unknown."""
-    demands = history.demands.padded(max(history.demands.mask.shape[1], DEMAND_PAGES))
-    rounds = [0, *range(1 - DEMAND_PAGES, 0)]
-    return demands.prices[:, rounds], History(history.reports, demands).profits()[:, rounds]
+    missing, rounds = max(DEMAND_PAGES - profits.shape[1], 0), [0, *range(1 - DEMAND_PAGES, 0)]
+    profits = np.pad(profits, ((0, 0), (0, missing)), constant_values=np.inf)
+    return demands.padded(profits.shape[1]).prices[:, rounds], profits[:, rounds]
