@@ -112,9 +112,7 @@ class _Menu(nn.Module):
             change = self.param("change", nn.initializers.zeros, (items + 2, options, _WIDTH))
             logits += jnp.tensordot(change, hidden, 1) / 4
         most = 1.0 if setting.demand == "unit" else setting.units
-        wanted = 1.1 * nn.sigmoid(3 * logits[:-1]) - 0.05
-        # Amounts reach none and all exactly, and their gradient can still bring them back.
-        wanted = jax.lax.stop_gradient(wanted.clip(0, 1)) + (wanted - jax.lax.stop_gradient(wanted))
+        wanted = _clipped(1.1 * nn.sigmoid(3 * logits[:-1]) - 0.05)
         lottery = wanted[:-1] * jnp.minimum(certain, most)[:, None]
         wildcard = wanted[-1] * jnp.minimum(_least(spare[:, None] - lottery), most)
         if setting.demand == "unit":
@@ -247,6 +245,16 @@ def rival_menus(setting: Setting) -> Construction:
     size = setting.bidders * setting.items
     steps, batch = (6000, 192) if size <= 4 else (5000, 128) if size <= 12 else (2000, 128)
     return Construction("rival_menus", init, rule, revenue, steps, batch, 0.015)
+
+
+@jax.custom_gradient
+def _clipped(share: jax.Array) -> tuple[jax.Array, Any]:
+    """Cut to [0, 1], with a gradient that can bring a share back and never drives it further out.
+
+    An outward gradient earns nothing, and drags along every share that has weights in common.
+    """
+    excess = share - share.clip(0, 1)
+    return share.clip(0, 1), lambda slope: jnp.where(slope * excess < 0, 0, slope)
 
 
 def _least(amounts: Any) -> jax.Array:
