@@ -2,7 +2,8 @@
 
     python benchmarks/regretnet_table.py runs/regretnet --seeds 1 2 3
 
-Finished runs are kept, so the script can be stopped and started again.
+Finished runs are kept, so the script can be stopped and started again. `--runs` names the
+runs to make, by patterns such as '*-truthful-*'; the table shows all that have finished.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import json
 import resource
 import subprocess
 import sys
+from fnmatch import fnmatch
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -41,11 +43,13 @@ HEADER = (
 Result = dict[str, Any]
 
 
-def run(root: Path, auction: str, mechanism: str, seed: int) -> Result:
-    """The result, with the CPU seconds of the whole command."""
+def run(root: Path, auction: str, mechanism: str, seed: int, wanted: list[str]) -> Result | None:
+    """The result, with the CPU seconds of the whole command, unless it is not wanted."""
     name = auction.replace(" auction.", "-").replace("=", "_")
     folder = root.resolve() / f"{name}-{mechanism}-{seed}"
     if not (folder / "cpu_seconds").exists():
+        if not any(fnmatch(folder.name, pattern) for pattern in wanted):
+            return None
         print(folder.name, file=sys.stderr)
         choices = f"auction={auction} mechanism={mechanism} seed={seed} wandb.mode=disabled"
         # The truthful run has audited the baselines on the same profiles.
@@ -80,13 +84,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Prints the table of docs/regretnet.md.")
     parser.add_argument("root", type=Path, help="where the runs are kept")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1])
+    parser.add_argument("--runs", nargs="*", default=["*"], help="patterns of runs' folders")
     options = parser.parse_args()
+
+    def over_seeds(auction: str, mechanism: str) -> list[Result]:
+        runs = (run(options.root, auction, mechanism, seed, options.runs) for seed in options.seeds)
+        return [result for result in runs if result]
+
     every = SHIPPED | LARGER
     truthful, learnt, paper = (
-        {
-            label: [run(options.root, auction, mechanism, seed) for seed in options.seeds]
-            for label, auction in auctions.items()
-        }
+        {label: over_seeds(auction, mechanism) for label, auction in auctions.items()}
         for mechanism, auctions in (
             ("truthful", every),
             ("regretnet", LARGER | SHIPPED),
@@ -95,13 +102,15 @@ def main() -> None:
     )
     rows = [HEADER.split("; "), ["---"] * len(HEADER.split("; "))]
     for label, runs in truthful.items():
+        if not runs:
+            continue
         optimum = runs[0]["optimal_revenue"]
         row = [label, f"{optimum:.4f}" if optimum else "", best_classical(runs)]
         row += cells(runs, revenue=".4f", seconds=".0f")
         row += cells(learnt[label], revenue=".4f", regret=".1e", regret_max=".0e", seconds=".0f")
         rows.append(row + cells(paper.get(label, []), revenue=".4f", regret=".1e"))
     print("\n".join(f"| {' | '.join(row)} |" for row in rows))
-    worst = max(result["regret_max"] for runs in truthful.values() for result in runs)
+    worst = max((r["regret_max"] for runs in truthful.values() for r in runs), default=0)
     unsettled = [label for label, runs in learnt.items() if not all(r["settled"] for r in runs)]
     print(f"\nLargest regret under truthful: {worst:.0e}. Audits that had not settled: {unsettled}")
 

@@ -122,7 +122,9 @@ def ascend(probe: Probe, level: int) -> None:
         high, first = np.broadcast_to(probe.high, reports.shape).copy(), [*first, first[0]]
         high[:, :, 2, -1] = budget[..., 0]
     mean, square = np.zeros((2, *reports.shape))
-    for step in np.geomspace(np.array(first)[:, None], 5e-4, _ASCENT_STEPS):
+    # In a plane without the edge of a budget, the grid has already come close.
+    steps = _ASCENT_STEPS if probe.setting.budgeted or probe.setting.items > 2 else 10
+    for step in np.geomspace(np.array(first)[:, None], 5e-4, steps):
         reports = reports.clip(probe.low, high)
         payments, rise, cost = probe.try_with_slopes(reports)
         # Adam's step, so that each item moves at its own pace.

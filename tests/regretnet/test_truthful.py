@@ -21,7 +21,7 @@ CASES = {
     "regime_affine_maximiser": Setting(3, 3, (UNIT, UNLIKE, FEW), units=2),
     "rival_tariffs": Setting(4, 1, (UNIT, FEW, FEW, UNIT), UNIT, units=3),
     "sequential_tariffs": Setting(3, 3, UNLIKE, (UNIT, None, FEW)),
-    "rival_menus": Setting(3, 2, UNIT, UNIT),
+    "rival_menus": Setting(3, 2, (UNIT, UNIT, PerItem((UNIT, Uniform(0, 0.6)))), UNIT),
     "rival_menus, unit demand": Setting(2, 3, UNLIKE, FEW, demand="unit"),
     "optimal_tariffs": Setting(2, 1, FEW, (None, Discrete((0.4,))), units=2),
     "itemwise_myerson": Setting(3, 3, (UNIT, UNLIKE, FEW), UNIT),

@@ -26,7 +26,7 @@ _LEADING_TRANCHES = 32
 _TRANCHES = 48
 _TERMS = 24
 _KNOTS = 12
-_PACE = 4  # Tables learn this much faster than networks, which would collapse at their rate.
+_PACE = 8  # Tables learn this much faster than networks, which would collapse at their rate.
 _TINY = 1e-6
 _BUDGETS = 8  # Over which training averages each tariff's revenue.
 
@@ -191,9 +191,9 @@ def rival_tariffs(setting: Setting) -> Construction:
         return network.apply(params, profiles, blur)
 
     def revenue(params: Any, profiles: jax.Array, progress: jax.Array) -> jax.Array:
-        return rule(params, profiles, setting.scale * anneal(0.012, 0.002, progress)).payments.sum(
-            1
-        )
+        # With less blur a few profiles carry the gradient, and Adam then drifts downhill.
+        blur = setting.scale * anneal(0.012, 0.004, progress)
+        return rule(params, profiles, blur).payments.sum(1)
 
     steps = (
         2000 if setting.discrete else 6000 if setting.bidders <= 3 else 10_000 // setting.bidders
