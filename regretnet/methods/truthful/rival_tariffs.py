@@ -23,10 +23,13 @@ from regretnet.problem.distributions import Discrete
 from regretnet.problem.setting import Setting
 
 _LEADING_TRANCHES = 32
-_TRANCHES = 48
+_TRANCHES = 64
 _TERMS = 24
 _KNOTS = 12
 _PACE = 8  # Tables learn this much faster than networks, which would collapse at their rate.
+# A follower proves her budget by what she has bought. Without a little stock to start on, she
+# could buy nothing at all, and no gradient would show it.
+_SPARED = 0.01
 _TINY = 1e-6
 _BUDGETS = 8  # Over which training averages each tariff's revenue.
 
@@ -67,7 +70,7 @@ class _Leader(nn.Module):
         axis, limit = setting.axes(self.bidder)[0], jnp.minimum(stock, _most(setting))
         grid = price_grids(setting, self.bidder, _LEADING_TRANCHES)[0][:, None]
         count = len(grid) if isinstance(axis, Discrete) else _LEADING_TRANCHES
-        money = setting.axes(rival)[1].quantile(np.linspace(0, 1, _KNOTS))
+        money = setting.axes(rival)[1].quantile(np.linspace(0, 1, _KNOTS) ** 2)
         knots = (
             np.append(np.float32(0), price_grids(setting, rival, 2 * _KNOTS)[0]),
             np.unique(np.minimum([0, *money], setting.top_worth).astype(np.float32)),
@@ -95,7 +98,8 @@ class _Leader(nn.Module):
             # Half of the terms raise all prices alike.
             steps = _cumulate(jnp.where(np.arange(_TERMS) % 2, rises, first))
             levels = jnp.minimum(base + steps @ (2 * scales * strength), 1)
-            sizes = jnp.broadcast_to(limit / count, levels.shape)
+            spared = _SPARED * (setting.axes(rival)[1].size > 1) * stock
+            sizes = jnp.broadcast_to(jnp.minimum(limit, stock - spared) / count, levels.shape)
             return _Tariff(axis.quantile(levels).clip(_TINY * setting.scale), sizes, 1 - levels)
 
         def taken(*rivals_type: jax.Array) -> jax.Array:
@@ -124,7 +128,7 @@ class _Follower(nn.Module):
             logits = Perceptron(len(prices), 32, 2, nn.silu)(seen).T + np.where(dear, 2, -2)
         else:
             outputs = Perceptron(2 * _TRANCHES + 1, 32, 2, nn.silu)(seen).T
-            logits, first, gaps = outputs[:_TRANCHES] - 1, outputs[-1], outputs[_TRANCHES:-1]
+            logits, first, gaps = 3 * outputs[:_TRANCHES] - 1, outputs[-1], outputs[_TRANCHES:-1]
             level = np.clip(posted_level(setting, [self.bidder]), 0.05, 0.95)
             above = nn.sigmoid(np.log(1 / level - 1) - first / 2)
             chances = above * jnp.exp(-_cumulate(nn.softplus(gaps)) * (0.6 / _TRANCHES))
@@ -192,13 +196,13 @@ def rival_tariffs(setting: Setting) -> Construction:
 
     def revenue(params: Any, profiles: jax.Array, progress: jax.Array) -> jax.Array:
         # With less blur a few profiles carry the gradient, and Adam then drifts downhill.
-        blur = setting.scale * anneal(0.012, 0.004, progress)
+        blur = setting.scale * anneal(0.012, 0.003, progress)
         return rule(params, profiles, blur).payments.sum(1)
 
     steps = (
-        2000 if setting.discrete else 6000 if setting.bidders <= 3 else 10_000 // setting.bidders
+        2000 if setting.discrete else 7000 if setting.bidders <= 3 else 10_000 // setting.bidders
     )
-    return Construction("rival_tariffs", init, rule, revenue, steps, 192, 0.025 / _PACE)
+    return Construction("rival_tariffs", init, rule, revenue, steps, 128, 0.024 / _PACE)
 
 
 def _most(setting: Setting) -> float:
