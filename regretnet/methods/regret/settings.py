@@ -89,7 +89,8 @@ class RegretNet:
             # Noise in the average over opponents looks like regret, so they are many.
             chosen = _Choice(8_000, 48 if values == 1 else 100, 4, 64, 100)
         elif setting.bidders == 1 and budgets:
-            chosen = _Choice(26_000, 24 if values == 1 else 96, 32 if values == 1 else 12, 1, 500)
+            steps, samples = (15_000, (20, 20)) if values == 1 else (26_000, (96, 12))
+            chosen = _Choice(steps, *samples, 1, 500)
         elif setting.bidders == 1:
             chosen = _Choice(20_000, 512, 1, 1, 3000)
         elif budgets and large:

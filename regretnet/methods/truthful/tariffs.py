@@ -92,6 +92,6 @@ def sequential_tariffs(setting: Setting) -> Construction:
     def revenue(params: Any, profiles: jax.Array, progress: jax.Array) -> jax.Array:
         return rule(params, profiles).payments.sum(1)
 
-    batch = 1024 if setting.bidders * setting.items <= 16 else 256
+    batch = 1024 if 1 < setting.bidders * setting.items <= 16 else 256
     steps = 500 if setting.items == 1 else 2000
     return Construction("sequential_tariffs", init, rule, revenue, steps, batch, 0.05)
