@@ -85,9 +85,11 @@ def _headers(grid: Grid) -> list[list[str]]:
         rows = [cells for _, cells in islice(grid.rows(), _HEADER_WITHIN_ROWS)]
     except InputError:  # With the wrong separator, good quotes look broken.
         return []
+    named = [[cell for cell in row if cell] for row in rows]
+    # Names that repeat are units, such as EUR, if the row above has as many that do not.
     return [
-        [cell for cell in above if cell]
-        for above, below in pairwise(rows)
+        max(named[k], named[max(k - 1, 0)], key=lambda row: len(set(row)) == len(named[k]))
+        for k, (above, below) in enumerate(pairwise(rows))
         if any(char.isdigit() for cell in below for char in cell)
         and (key(above[0]) in _NOT_ITEMS or not any(map(numeric, above)))
     ][:2]

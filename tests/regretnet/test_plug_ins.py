@@ -106,6 +106,7 @@ def test_rows_of_one_auction_are_a_profile_in_any_order(tmp_path):
         ("1,2,3", ROWS, "needs a row that names the items"),
         ("x,y,z", [], "needs a row that names the items"),
         ("x,x,z", ROWS, "two columns are named 'x'"),
+        ("x,y,z\nEUR,EUR,EUR", ROWS, "row 2: 'x': 'EUR' is not a number"),
         ("no,x", [[k, 2.5] for k in range(60)], "'no' counts the rows"),
         ("auction,x", [[k // 2, 2.5] for k in range(61)], "auction '30' has 1 row"),
     ],
