@@ -41,7 +41,8 @@ def test_posted_price_has_no_regret_or_violation():
 @pytest.mark.parametrize(("incentives", "gain"), [("dsic", 1 / 6), ("bic", 1 / 12)])
 def test_first_price_has_its_known_gain(incentives, gain):
     # Ex post a winner can keep v1 - v2; on average her best bid, v / 2, keeps v^2 / 4.
-    found = audit(first_price, Setting(2, 1, UNIT, incentives=incentives), min_rounds=2)
+    setting = Setting(2, 1, UNIT, incentives=incentives)
+    found = audit(first_price, setting, types=1024, min_rounds=2)
     assert found.regret.mean == pytest.approx(gain, rel=0.03)
     assert found.revenue.mean == pytest.approx(2 / 3, abs=1e-3)
 

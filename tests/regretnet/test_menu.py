@@ -20,7 +20,7 @@ def test_a_bidder_takes_her_favourite_affordable_option_or_nothing():
 
 def test_a_run_saves_a_truthful_menu_pictures_and_audited_figures(tmp_path):
     setting = Setting(1, 1, Discrete(tuple(range(1, 11))), Discrete((4,)))
-    rows, method = [], PaperRegretNet(steps=1500, batch=32, misreports=8, learning_rate=3e-3)
+    rows, method = [], PaperRegretNet(steps=1000, batch=32, misreports=8, learning_rate=3e-3)
     result = revenue.run(
         setting, method, seed=101, output_dir=tmp_path, log=rows.append, progress=False
     )

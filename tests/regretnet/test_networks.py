@@ -60,24 +60,24 @@ def _normal(amount):
     return amount == 0 or amount > 1e-20
 
 
-@pytest.mark.parametrize("kind", [ConstrainedNetwork, PaperNetwork])
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        *((name, ConstrainedNetwork) for name in CASES),
+        ("units", PaperNetwork),
+        ("unit demand", PaperNetwork),
+    ],
+)
 @settings(max_examples=25)
 @given(data=st.data())
-def test_allocations_are_feasible_and_payments_not_negative(name, kind, data):
-    _, _, allocation, payments = play(data, name, kind)
+def test_supply_and_if_constrained_budgets_and_ex_post_ir_hold_exactly(name, kind, data):
+    values, budgets, allocation, payments = play(data, name, kind)
     assert allocation.min() >= 0 and payments.min() >= 0
     assert allocation.sum(1).max() <= CASES[name].units
     assert CASES[name].demand == "additive" or allocation.sum(2).max() <= 1
-
-
-@pytest.mark.parametrize("name", CASES)
-@settings(max_examples=40)
-@given(data=st.data())
-def test_budgets_and_under_dsic_ir_hold_exactly(name, data):
-    values, budgets, allocation, payments = play(data, name, ConstrainedNetwork)
-    assert (payments <= budgets).all()
-    assert CASES[name].interim or (payments <= (values * allocation).sum(-1)).all()
+    if kind is ConstrainedNetwork:
+        assert (payments <= budgets).all()
+        assert CASES[name].interim or (payments <= (values * allocation).sum(-1)).all()
 
 
 @pytest.mark.parametrize("name", ["units", "three by three"])

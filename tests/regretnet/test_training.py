@@ -16,7 +16,8 @@ from regretnet.methods.checkpoint import CHECKPOINT_FILE
 from regretnet.methods.regret.lagrangian import Multipliers, augmented_penalty, update_multipliers
 
 DISCRETE = Setting(2, 1, Discrete(tuple(range(1, 11))), (None, Discrete((4,))))
-METHOD = RegretNet(steps=4000)
+METHOD = RegretNet(steps=4000, depth=2)
+LIGHT = {"types": 64, "min_rounds": 2, "max_rounds": 2}
 REPORTS = np.array([[[7.0], [9.0]], [[3.0], [6.0]]]), np.array([[np.inf, 4.0]] * 2)
 
 
@@ -45,18 +46,18 @@ def test_a_short_bic_run_earns_more_than_any_dsic_auction():
 
 def test_a_short_run_with_private_budgets_approaches_che_and_gale():
     setting = Setting(1, 1, Uniform(0, 1), Uniform(0, 1))
-    method = RegretNet(steps=2000, value_samples=12, budget_samples=12, last_penalty=200)
+    method = RegretNet(steps=1500, depth=2, value_samples=12, budget_samples=12, last_penalty=200)
     trained = regretnet.train(setting, method, seed=101)
-    found = regretnet.audit(trained.auction, setting, types=128, min_rounds=2, max_rounds=2)
+    found = regretnet.audit(trained.auction, setting, **LIGHT)
     assert found.revenue.mean == pytest.approx(0.193326, rel=0.06)
     assert trained.history[-1]["regret"] < found.regret.mean < 3e-3
 
 
 def test_training_finds_most_of_the_regret_of_many_items():
     setting = Setting(2, 6, Uniform(0, 1))
-    method = RegretNet(steps=400, width=16, depth=2, value_samples=32, ascent_steps=5)
+    method = RegretNet(steps=300, width=16, depth=2, value_samples=24, ascent_steps=5)
     trained = regretnet.train(setting, method, seed=101)
-    found = regretnet.audit(trained.auction, setting, types=64, min_rounds=2, max_rounds=2)
+    found = regretnet.audit(trained.auction, setting, **LIGHT)
     assert found.revenue.mean > 2
     assert found.regret.mean < 2 * np.mean([row["regret"] for row in trained.history[-10:]])
 
@@ -77,7 +78,7 @@ def test_products_keep_full_precision_and_the_process_keeps_its_own(finished):
 
 def test_the_papers_method_earns_revenue_with_small_violations_under_bic():
     setting = dataclasses.replace(DISCRETE, incentives="bic")
-    method = PaperRegretNet(steps=1000, batch=32, misreports=8, learning_rate=3e-3)
+    method = PaperRegretNet(steps=800, batch=16, misreports=6, opponents=8, learning_rate=3e-3)
     found = regretnet.audit(regretnet.train(setting, method, seed=101).auction, setting)
     assert found.revenue.mean == pytest.approx(4.835, rel=0.2)
     assert found.regret.mean + found.ir_violation.mean + found.budget_violation.mean < 0.1

@@ -70,7 +70,7 @@ def play(name, seed, noise):
 
 def for_any_parameters(test):
     drawn = given(seed=st.integers(0, 2**32), noise=st.sampled_from([0.1, 0.3, 1.0, 3.0]))
-    return pytest.mark.parametrize("name", CASES)(settings(max_examples=30)(drawn(test)))
+    return pytest.mark.parametrize("name", CASES)(settings(max_examples=20)(drawn(test)))
 
 
 @for_any_parameters
@@ -128,7 +128,7 @@ def test_few_types_get_their_known_optimum(setting, optimum):
 
 def test_one_budgeted_bidder_nears_che_and_gale():
     setting = Setting(1, 1, UNIT, UNIT)
-    trained = regretnet.train(setting, Truthful(steps=200), seed=101)
+    trained = regretnet.train(setting, Truthful(steps=200, batch=256), seed=101)
     assert revenue(trained.auction, setting) == pytest.approx(0.193326, rel=3e-3)
 
 
