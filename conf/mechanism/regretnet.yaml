@@ -1,5 +1,5 @@
 # Supply, IR and budgets hold by construction, and regret has a rising price.
-# Null is chosen to suit the auction; docs/regretnet.md lists the choices.
+# Null is chosen to suit the auction; docs/regretnet-reference.md lists the choices.
 _target_: regretnet.RegretNet
 steps: null
 width: 32
