@@ -11,7 +11,7 @@ from mtica.allocation.climbing import climb
 from mtica.allocation.rules import Rules
 from mtica.allocation.solver import Solver
 from mtica.auction import PRESETS, Mechanism, QueryBudget, ask, certified_efficiency, settle, start
-from mtica.auction.clocks import Clock
+from mtica.auction.clocks import Clock, RandomOpening
 from mtica.errors import InputError
 from mtica.experiment.named import run
 from mtica.learning.gradient.demands import DemandLearner
@@ -83,7 +83,7 @@ def test_profit_max_bids_are_the_most_profitable_by_enumeration():
 def test_networks_learn_to_repeat_demands_and_their_searches_keep_the_rules():
     state = play(Mechanism(Clock()), SRVM, 40)
     market, demands = SRVM.market, state.history.demands
-    mean = DemandLearner()(market, state.history, jax.random.key(0)).mean()
+    mean = PRESETS["mlhca"].learner(market, state.history, jax.random.key(0)).mean()
     costs = (demands.prices * demands.bundles).sum(axis=-1)
     best = (mean.values(EVERY_BUNDLE)[:, None] - demands.prices @ EVERY_BUNDLE.mT).max(axis=-1)
     forgone = best - mean.values(demands.bundles) + costs
@@ -97,6 +97,22 @@ def test_networks_learn_to_repeat_demands_and_their_searches_keep_the_rules():
     found = np.asarray(found, int)
     assert market.permits(found.swapaxes(0, 1)).all()
     assert mean.values(found).sum() > mean.values(starts.swapaxes(0, 1)).sum()
+
+
+def test_the_random_opening_runs_from_all_lots_to_a_few():
+    sizes = play(Mechanism(RandomOpening(until=1)), SRVM, 20).reports.bundles[:, :20].sum(axis=-1)
+    assert sizes.mean(axis=0) == pytest.approx(29 * np.linspace(1, 0.3, 21)[:20], abs=3)
+
+
+def test_optimistic_networks_rarely_underrate_a_report():
+    state = play(Mechanism(RandomOpening(until=1)), SRVM, 40)
+    reports = state.reports
+
+    def underrated(learner):
+        mean = learner(SRVM.market, state.history, jax.random.key(0)).mean()
+        return (mean.values(reports.bundles) < reports.values)[reports.mask].mean()
+
+    assert underrated(DemandLearner()) < 0.3 < underrated(DemandLearner(optimism=0))
 
 
 @pytest.mark.parametrize("name", ["cca", "ml_cca", "mlhca", "mvnn_mlca"])
