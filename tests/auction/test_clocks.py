@@ -101,7 +101,9 @@ def test_networks_learn_to_repeat_demands_and_their_searches_keep_the_rules():
 
 def test_the_random_opening_runs_from_all_lots_to_a_few():
     sizes = play(Mechanism(RandomOpening(until=1)), SRVM, 20).reports.bundles[:, :20].sum(axis=-1)
-    assert sizes.mean(axis=0) == pytest.approx(29 * np.linspace(1, 0.3, 21)[:20], abs=3)
+    assert (sizes[:, 0] == 29).all()
+    # The next few often repeat a bundle, and a uniform one takes its place.
+    assert sizes.mean(axis=0)[4:] == pytest.approx(29 * np.linspace(1, 0.3, 21)[4:20], abs=3)
 
 
 def test_optimistic_networks_rarely_underrate_a_report():

@@ -277,6 +277,9 @@ def _with_revenue(study: Study) -> Figure | None:
         axes.set_xscale("log")
         axes.set_xticks(list(line), map(str, line))
         axes.minorticks_off()
+        # Few seeds give intervals that reach past what a share can be.
+        low, high = axes.get_ylim()
+        axes.set_ylim(max(low, -0.02), min(high, 1 + 0.04 * (1 - low)))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     _legend(figure, study, [m for m in study.mechanisms if any(m in r for r in revenues.values())])
     return figure
