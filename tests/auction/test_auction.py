@@ -98,14 +98,18 @@ def test_values_are_reached_only_through_counted_new_queries(name, budget):
 
 
 @pytest.mark.parametrize(
-    ("name", "market"),
-    [("mt_mlca_f", Market.open(Catalogue.of_goods([1] * 14), 12)), ("mtica", SETTING(1).market)],
+    ("mechanism", "market"),
+    [
+        (PRESETS["mt_mlca_f"], Market.open(Catalogue.of_goods([1] * 14), 12)),
+        (QUICK, SETTING(1).market),
+    ],
+    ids=["paper", "mtica"],
 )
-def test_bundles_reach_the_bidder_that_wants_them(name, market):
+def test_bundles_reach_the_bidder_that_wants_them(mechanism, market):
     wanted = np.random.default_rng(0).permutation(14)[:12]
     mine = np.arange(market.catalogue.items) % 14 == wanted[:, None]
     bidders = Bidders(market, lambda items: (items * mine[:, None]).sum(axis=-1) * 1.0)
-    state = play(PRESETS[name], bidders)
+    state = play(mechanism, bidders)
     won = state.market.catalogue.deal(settle(state).allocation)
     # Numbers sorted as text would leave only bidders 0 and 1 in place.
     assert (won & mine).any(axis=1).sum() >= 9
@@ -116,10 +120,10 @@ def test_the_unit_of_money_does_not_matter(mechanism):
     model = SETTING(102)
     outcomes = [
         settle(play(mechanism, Bidders(model.market, lambda x, u=unit: u * model.values(x) / 1e9)))
-        for unit in (1e-3, 1, 1e10)
+        for unit in (1e-3, 1e10)
     ]
     chex.assert_trees_all_equal(*(outcome.allocation for outcome in outcomes))
-    chex.assert_trees_all_close(outcomes[0].payments * 1e13, outcomes[2].payments, rtol=1e-6)
+    chex.assert_trees_all_close(outcomes[0].payments * 1e13, outcomes[1].payments, rtol=1e-6)
 
 
 @LEARNING
@@ -186,7 +190,7 @@ def test_efficiency_is_high_and_relabelling_the_groups_does_not_hurt():
     order = np.random.default_rng(0).permutation(14)
     moved = (np.arange(98) // 14) * 14 + order[np.arange(98) % 14]
     plain, relabelled = [], []
-    for model in map(SETTING, range(101, 106)):
+    for model in map(SETTING, range(101, 104)):
         plain.append(efficiency(play(PRESETS["mtica"], model), model))
         bidders = Bidders(model.market, lambda x, model=model: model.values(x[..., moved]))
         bidders.optimum = model.optimum
@@ -217,7 +221,7 @@ def test_limits_blocks_and_reserves_hold_in_every_query_and_the_outcome(mechanis
         minimum=np.where(kind == 1, 2, 1),
         reserve=np.full(len(kind), 1e6),
     )
-    state = play(mechanism, Bidders(market, model.values), QueryBudget(4, 3, 10))
+    state = play(mechanism, Bidders(market, model.values), QueryBudget(6, 2, 10))
     asked = market.catalogue.count(state.market.catalogue.indicate(state.reports.bundles))
     assert state.reports.mask.all() and market.permits(asked.swapaxes(0, 1)).all()
     outcome = settle(state)

@@ -1,5 +1,3 @@
-from functools import partial
-
 import chex
 import jax
 import numpy as np
@@ -8,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
+from mtica.allocation.compiled import compiled
 from mtica.learning import NoisePrior, PoolingPrior, Propagation
 from mtica.learning.bayes.pooling import Data, _evaluate, _sizes, pool
 from mtica.learning.bayes.prior import cluster
@@ -20,6 +19,9 @@ from mtica.market import Catalogue, Market
 RAGGED = Catalogue.of_goods([2, 1, 7, 1, 3], groups="aabbc", kinds="xyxyx")
 NETWORKS = [MrvmNetwork(RAGGED), UnitNetwork(RAGGED)]
 PRIORS, EP = (NoisePrior(), PoolingPrior()), Propagation()
+# Compiled whole, or each operation outside its loops would be compiled alone.
+infer_linear = compiled()(lambda *arguments: infer(Linear(), EP, *arguments))
+infer_each = compiled()(jax.vmap(infer_linear))
 forward = jax.jit(lambda net, w, x: net.apply(net.variables_of(w), x), static_argnums=0)
 
 
@@ -94,7 +96,7 @@ class Linear:
 def test_the_posterior_of_one_weight_matches_quadrature():
     share, mean, deviation = np.array([[0.5, 0.5], [0.0, 2.0], [0.3, 1.5]])
     prior = Mixture(share[:, None], mean[:, None], deviation[:, None])
-    posterior = infer(Linear(), EP, prior, np.array([[2.0]]), np.array([1.6]), np.array([1.0]))
+    posterior = infer_linear(prior, np.array([[2.0]]), np.array([1.6]), np.array([1.0]))
 
     def joint(w):
         density = stats.truncnorm.pdf(w, -mean / deviation, np.inf, mean, deviation) @ share
@@ -109,7 +111,7 @@ def test_the_posterior_of_one_weight_matches_quadrature():
 @jax.enable_x64(True)
 def test_a_prior_that_diverges_is_ruled_out():
     prior = Mixture(np.ones((1, 1)), np.ones((1, 1)), np.ones((1, 1)))
-    posterior = infer(Linear(), EP, prior, np.ones((1, 1)), np.array([1e200]), np.ones(1))
+    posterior = infer_linear(prior, np.ones((1, 1)), np.array([1e200]), np.ones(1))
     chex.assert_tree_all_finite(posterior)
     assert posterior.ruled_out() and posterior.undone == EP.linearisations
 
@@ -121,9 +123,8 @@ def test_a_prior_that_the_reports_contradict_gets_little_evidence():
     deviation = 1e-3 + mean * np.array([0, 0.05, 1])[:, None]
     share = np.moveaxis(rng.dirichlet([1, 1, 0.1], (200, 12)), 1, 2)
     codes, values = (rng.random((10, 12)) < 0.5) * 1.0, rng.random(10)
-    posteriors = jax.vmap(
-        lambda prior: infer(Linear(), EP, prior, codes, values, np.full(10, 100.0))
-    )(Mixture(share, mean, deviation))
+    reports = (np.stack([each] * 200) for each in (codes, values, np.full(10, 100.0)))
+    posteriors = infer_each(Mixture(share, mean, deviation), *reports)
     assert posteriors.log_evidence.max() < -10
 
 
@@ -138,7 +139,7 @@ def test_many_reports_of_zero_do_not_make_the_weights_run_away():
     parts = np.array([(0.6, 0, 0.01), (0.37, 2.5, 0.8), (0.03, 2, 2)]).T[..., None]
     priors = Mixture(parts[0] + 0 * typical, parts[1] * typical, parts[2] * typical)
     weight = 1 / (0.016 * np.hypot(values, 0.025))
-    posteriors = jax.vmap(partial(infer, Linear(), EP))(priors, codes, values, weight)
+    posteriors = infer_each(priors, codes, values, weight)
     # The first report is of everything, and is 1.
     assert posteriors.mean.sum(axis=1).max() < 5
 
