@@ -93,7 +93,6 @@ TASKS = {
             "auction=mrvm_50 auction.local=150 auction.regional=200 auction.national=150",
             warm=False,
         ),
-        train("auction=slots auction.bidders=150", warm=False),
         train("-m auction=mrvm_10 seed=range(1,31)", warm=False),
         call("mtica.run(mtica.simulation.Bands(bidders=70), 'mtica_bids')", warm=False),
         Task(
