@@ -70,16 +70,11 @@ def takeovers(
             net = changes._replace(gain=changes.gain - np.where(unasked, cost, 0))
             gain, chain = best_chain(net.at(rows), free, prices)
             if gain > paid[winner]:
-                paid[winner], new = (
-                    changes.gain[rows[chain]].sum(),
-                    rows[chain][unasked[rows[chain]]],
-                )
+                chain = rows[chain]
+                paid[winner], new = changes.gain[chain].sum(), chain[unasked[chain]]
                 who = changes.bidder[new]
-                queries[who], askers[who], unasked[new] = (
-                    held[who] + changes.lots[new],
-                    False,
-                    False,
-                )
+                queries[who] = held[who] + changes.lots[new]
+                askers[who] = unasked[new] = False
     return Takeovers(queries, best.welfare, float(np.minimum(paid, surplus).sum()))
 
 
