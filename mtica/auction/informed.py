@@ -116,7 +116,7 @@ class Allocation:
         hopeful = estimate.cautious() if explored else estimate.optimistic(_optimism(economy, rng))
         bundles = best_shares(economy, hopeful, rng, effort)
         if self.takeover_rounds and economy.present.all() and (late or explored):
-            bundles = self._with_takeovers(economy, estimate, bundles, rng)
+            bundles = self._with_takeovers(economy, estimate, bundles, late, rng)
         for demand in demands.bundles.swapaxes(0, 1)[::-1]:
             bundles = np.where(economy.is_known(bundles)[:, None], demand, bundles)
         if not (economy.wanted & economy.is_known(bundles)).any():
@@ -131,6 +131,7 @@ class Allocation:
         economy: Economy,
         estimate: Posterior,
         shares: Counts,
+        late: bool,
         rng: np.random.Generator,
     ) -> Counts:
         reports, new = without_wild(economy.history).reports, ~economy.is_known(shares)
@@ -139,7 +140,7 @@ class Allocation:
         )
         valuations = estimate.cautious()
         plans = [takeovers(economy, valuations, expected, economy.wanted & ~new, rng)]
-        if _late(economy, self.takeover_rounds) and new.any():
+        if late and new.any():
             plans.append(takeovers(economy, valuations, reports, economy.wanted, rng))
         plan = max(plans, key=lambda each: each.welfare + self.revenue_weight * each.revenue)
         return np.where(plan.bundles.any(axis=1, keepdims=True), plan.bundles, shares)
