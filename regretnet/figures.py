@@ -81,7 +81,7 @@ def _slices(auctions: Mapping[str, Auction], setting: Setting) -> Figure:
                 xlabel=_entry_name(across, setting),
                 ylabel=_entry_name(up, setting),
             )
-            figure.colorbar(mesh)
+        figure.colorbar(mesh, ax=column)
     if dimensions(axes) > 2:
         figure.suptitle("Other reports are at their medians", fontsize="medium")
     return figure

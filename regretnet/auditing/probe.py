@@ -49,14 +49,14 @@ class Best(NamedTuple):
 
     def improve(self, reports: np.ndarray, utilities: np.ndarray) -> "Best":
         """Considers `reports[..., candidates, entries]` with `utilities[..., candidates]`."""
-        pick = utilities.argmax(-1)[..., None]
-        utility = np.take_along_axis(utilities, pick, -1)[..., 0]
-        report = np.take_along_axis(reports, pick[..., None], -2)[..., 0, :]
-        better = utility > self.utility
-        return Best(
-            np.where(better[..., None], report, self.report),
-            np.where(better, utility, self.utility),
-        )
+        pick = utilities.argmax(-1)
+        utility = np.take_along_axis(utilities, pick[..., None], -1)[..., 0]
+        better = np.nonzero(utility > self.utility)
+        # Few cases improve, so only their reports are gathered.
+        offered = np.broadcast_to(reports, (*utilities.shape, reports.shape[-1]))
+        report = self.report.astype(np.result_type(reports, self.report))
+        report[better] = offered[*better, pick[better]]
+        return Best(report, np.fmax(utility, self.utility))
 
 
 class Probe:

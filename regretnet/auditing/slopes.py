@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from regretnet.problem.outcomes import in_batches
+from regretnet.problem.outcomes import BATCH, in_batches
 from regretnet.problem.setting import Auction, Setting
 
 # (bidder, profiles[count, bidders, entries], her true values[count, items]) -> her utility and
@@ -34,7 +34,8 @@ def differentiate(auction: Auction, setting: Setting) -> Slopes | None:
         (cost,) = back((zero, one)) if setting.budgeted else (0 * rise,)
         return [utility, payment, jnp.nan_to_num(rise), jnp.nan_to_num(cost)]
 
-    profiles = np.ones((1, setting.bidders, setting.items + 1), np.float32)
+    # With the shape of the later calls, which then need no trace of their own.
+    profiles = np.ones((BATCH, setting.bidders, setting.items + 1), np.float32)
     try:
         jax.eval_shape(slopes, 0, profiles, profiles[:, 0, :-1])
     except Exception:  # Code written for NumPy fails on tracers in many ways.

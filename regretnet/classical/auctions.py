@@ -11,9 +11,10 @@ import numpy as np
 from regretnet.classical import myerson
 from regretnet.classical.menu import as_menu
 from regretnet.classical.optima import closed_form, lp_grid, lp_optimum
+from regretnet.compiling import jit
 from regretnet.errors import RegretNetError
 from regretnet.problem.distributions import Discrete, Uniform
-from regretnet.problem.reports import as_reported, full_precision
+from regretnet.problem.reports import as_reported
 from regretnet.problem.sampling import training_profiles
 from regretnet.problem.setting import Auction, Setting
 
@@ -90,16 +91,11 @@ def posted_price(setting: Setting, *, lotteries: bool = False) -> Auction:
         allocation = jnp.stack(baskets, axis=1)
         return allocation, jnp.minimum(allocation.sum(-1) * prices, budgets)
 
-    @jax.jit
+    @jit
     def revenues(options: jax.Array) -> jax.Array:
-        with full_precision():
-            profiles, weights = training_profiles(jax.random.key(0), setting, 8192)
+        profiles, weights = training_profiles(jax.random.key(0), setting, 8192)
         return jax.lax.map(
-            lambda prices: (
-                shop(prices, profiles[..., :-1], profiles[..., -1])[1]
-                .sum(1)
-                .dot(weights, precision="highest")
-            ),
+            lambda prices: shop(prices, profiles[..., :-1], profiles[..., -1])[1].sum(1) @ weights,
             options,
         )
 
@@ -108,7 +104,7 @@ def posted_price(setting: Setting, *, lotteries: bool = False) -> Auction:
         candidates = _candidate_prices(setting, bidder)
         options = np.tile(prices, (len(candidates), 1))
         options[:, bidder] = candidates
-        prices = options[np.argmax(revenues(options))]
+        prices = options[np.asarray(revenues(options)).argmax()]
     return jax.jit(functools.partial(shop, jnp.asarray(prices)))
 
 

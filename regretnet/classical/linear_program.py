@@ -79,7 +79,7 @@ def solve(setting: Setting) -> LpOptimum:
         A_eq=averages,
         b_eq=np.zeros(averages.shape[0]),
         bounds=np.column_stack([np.zeros_like(upper), upper]),
-        method="highs-ipm",
+        method="highs-ds",  # Up to four times as fast here as the interior-point method.
     )
     if not result.success:
         raise RegretNetError(f"The linear program was not solved: {result.message}")

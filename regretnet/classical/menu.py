@@ -9,11 +9,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
+from regretnet.compiling import jit
 from regretnet.errors import RegretNetError
 from regretnet.files import write_atomically
 from regretnet.problem.outcomes import evaluate
-from regretnet.problem.reports import checked, full_precision
-from regretnet.problem.sampling import training_profiles
+from regretnet.problem.reports import checked
+from regretnet.problem.sampling import Sample, training_profiles
 from regretnet.problem.setting import Auction, Setting
 
 MENU_FILE = "menu.json"
@@ -73,17 +74,16 @@ def as_menu(auction: Auction, setting: Setting, *, seed: int = 0) -> Menu:
     """
     if setting.bidders != 1:
         raise RegretNetError(f"A menu serves one bidder, not {setting.bidders}.")
-    offer_key, choice_key, revenue_key = jax.random.split(jax.random.key(seed), 3)
 
-    def draw(key: jax.Array, count: int) -> tuple[np.ndarray, np.ndarray]:
-        with full_precision():
-            profiles, weights = jax.jit(lambda key: training_profiles(key, setting, count))(key)
-        return np.asarray(profiles)[:, 0], np.asarray(weights)
+    @jit
+    def draw(key: jax.Array) -> list[Sample]:
+        keys = zip(jax.random.split(key, 3), (8192, 4096, 16_384), strict=True)
+        return [training_profiles(key, setting, count) for key, count in keys]
 
-    buyers, weights = draw(revenue_key, 16_384)
+    (sampled, _), (choosers, _), (buyers, weights) = jax.device_get(draw(jax.random.key(seed)))
 
-    def outcomes(rule: Auction, types: np.ndarray) -> Menu:
-        allocation, payments = evaluate(rule, types[:, None])
+    def outcomes(rule: Auction, profiles: np.ndarray) -> Menu:
+        allocation, payments = evaluate(rule, profiles)
         options = np.unique(np.hstack([payments, allocation[:, 0]]).astype(np.float32), axis=0)
         return Menu(options[:, 1:], options[:, 0])
 
@@ -91,10 +91,9 @@ def as_menu(auction: Auction, setting: Setting, *, seed: int = 0) -> Menu:
         return Menu(menu.allocations, menu.prices * np.float32(1 - discount))
 
     def revenue(menu: Menu) -> float:
-        return float(evaluate(menu, buyers[:, None])[1][:, 0] @ weights)
+        return float(evaluate(menu, buyers)[1][:, 0] @ weights)
 
-    offered = outcomes(auction, draw(offer_key, 8192)[0])
-    choosers = draw(choice_key, 4096)[0]
+    offered = outcomes(auction, sampled)
     menus = outcomes(discounted(offered, _DISCOUNTS[0]), choosers), _whole_bundles(offered)
     return max(
         (discounted(menu, share) for menu in menus if len(menu.prices) for share in _DISCOUNTS),
@@ -118,7 +117,16 @@ def _whole_bundles(menu: Menu) -> Menu:
 def _choose(
     allocations: jax.Array, prices: jax.Array, values: jax.Array, budgets: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
-    utilities = sum((values[..., k] * allocations[:, k] for k in range(values.shape[-1])), -prices)
-    utilities = jnp.where(prices <= budgets, utilities, -jnp.inf)
-    choice, buys = utilities.argmax(-1), utilities.max(-1) >= 0
-    return (allocations[choice] * buys[:, None])[:, None], (prices[choice] * buys)[:, None]
+    # Buying nothing comes last, so that it loses ties.
+    allocations, prices = jnp.pad(allocations, ((0, 1), (0, 0))), jnp.pad(prices, (0, 1))
+
+    def consider(option: int, best: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        worth = (values[..., k] * allocations[option, k] for k in range(values.shape[-1]))
+        utility = sum(worth, -prices[option])
+        better = (prices[option] <= budgets) & (utility > best[0])
+        return jnp.where(better, utility, best[0]), jnp.where(better, option, best[1])
+
+    # On a CPU this is twice as fast as an argmax, and it holds no table of buyers by options.
+    start = jnp.full(budgets.shape, -jnp.inf), jnp.full(budgets.shape, len(prices) - 1)
+    _, choice = jax.lax.fori_loop(0, len(prices), consider, start)
+    return allocations[choice], prices[choice]

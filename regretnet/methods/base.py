@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from regretnet.compiling import Options
 from regretnet.problem.setting import Setting
 
 _LIMITS = {
@@ -70,7 +71,7 @@ class Trainer(NamedTuple):
     finish: Callable[[Any, jax.Array], Any] | None = None
     construction: Callable[[Any], str] | None = None
     method: "Method | None" = None
-    compiler_options: tuple[tuple[str, Any], ...] = ()
+    compiler_options: Options = ()
 
 
 @runtime_checkable

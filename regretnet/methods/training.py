@@ -12,15 +12,17 @@ import jax
 import jax.numpy as jnp
 from flax import serialization
 
+from regretnet.compiling import BRIEF, jit
 from regretnet.errors import CheckpointError, RegretNetError
 from regretnet.methods import checkpoint
 from regretnet.methods.base import Method, Metrics, Trainer
 from regretnet.methods.regret.settings import RegretNet
-from regretnet.problem.reports import as_reported, full_precision, on_any_report
+from regretnet.problem.reports import as_reported, on_any_report
 from regretnet.problem.setting import Auction, Setting
 
 _STRETCHES = 100
 _LONGEST_STRETCH = 2_000
+_BRIEF_STEPS = 500  # So few take less time to run than to compile.
 
 
 class Trained(NamedTuple):
@@ -169,21 +171,5 @@ def _compile_once(setting: Setting, method: Method, rowless: bool) -> _Compiled:
 
         return jax.lax.fori_loop(start, stop, one_step, (state, Metrics(*jnp.zeros(4))))
 
-    def precise(function: Any, options: Any = ()) -> Callable:
-        def traced(*arguments: Any) -> Any:
-            with full_precision():
-                return function(*arguments)
-
-        return jax.jit(traced, compiler_options=dict(filter(_is_known, options)))
-
-    loop = precise(advance, trainer.compiler_options)
-    return _Compiled(trainer, precise(trainer.init), loop, precise(trainer.finish))
-
-
-@functools.cache
-def _is_known(option: tuple[str, Any]) -> bool:
-    try:
-        jax.jit(lambda: 0, compiler_options=dict([option]))()
-    except jax.errors.JaxRuntimeError:
-        return False
-    return True
+    loop = jit(advance, BRIEF if trainer.steps <= _BRIEF_STEPS else trainer.compiler_options)
+    return _Compiled(trainer, jit(trainer.init), loop, jit(trainer.finish))

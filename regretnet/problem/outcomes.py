@@ -8,13 +8,13 @@ import numpy as np
 from regretnet.errors import RegretNetError
 from regretnet.problem.setting import Auction
 
-_BATCH = 1024  # One size, so that a jitted auction compiles once; small, to stay in the CPU cache.
+BATCH = 1024  # One size, so that a jitted auction compiles once; small, to stay in the CPU cache.
 
 
 def evaluate(auction: Auction, profiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The allocation and payments, in float64, at `profiles[count, bidders, items + 1]`."""
     _, bidders, entries = profiles.shape
-    expected = ((_BATCH, bidders, entries - 1), (_BATCH, bidders))
+    expected = ((BATCH, bidders, entries - 1), (BATCH, bidders))
 
     def outcome(batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         shares, charges = map(np.asarray, auction(batch[..., :-1], batch[..., -1]))
@@ -34,9 +34,9 @@ def evaluate(auction: Auction, profiles: np.ndarray) -> tuple[np.ndarray, np.nda
 def in_batches(function: Callable[..., Any], *arrays: np.ndarray) -> list[np.ndarray]:
     """The function's results for all rows, in float64, from calls on batches of one size."""
     count, results = len(arrays[0]), []
-    for start in range(0, count, _BATCH):
-        batches = [array[start : start + _BATCH] for array in arrays]
-        if count - start < _BATCH:
-            batches = [np.resize(batch, (_BATCH, *batch.shape[1:])) for batch in batches]
+    for start in range(0, count, BATCH):
+        batches = [array[start : start + BATCH] for array in arrays]
+        if count - start < BATCH:
+            batches = [np.resize(batch, (BATCH, *batch.shape[1:])) for batch in batches]
         results.append(function(*batches))
     return [np.concatenate(parts, dtype=float)[:count] for parts in zip(*results, strict=True)]

@@ -1,14 +1,13 @@
 """Extends a rule that is defined on a setting's types to any report."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
+from regretnet.compiling import precise
 from regretnet.errors import RegretNetError
 from regretnet.problem.sampling import round_down
 from regretnet.problem.setting import Auction, Setting
@@ -19,11 +18,6 @@ _MARGIN = 1 - 2**-21
 _FAR_PAST_THE_TOP = 1e3
 
 Rule = Callable[[jax.Array], tuple[jax.Array, jax.Array]]
-
-
-def full_precision() -> AbstractContextManager[Any]:
-    """For code traced inside, and no other. A GPU's default products keep three digits."""
-    return jax.default_matmul_precision("highest")
 
 
 def on_any_report(rule: Rule, setting: Setting) -> Auction:
@@ -59,11 +53,10 @@ def as_reported(rule: Rule, setting: Setting) -> Auction:
 
 
 def _compiled(outcome: Auction, setting: Setting) -> Auction:
-    compiled = jax.jit(outcome)
+    compiled = jax.jit(precise(outcome))
 
     def auction(values: ArrayLike, budgets: ArrayLike) -> tuple[jax.Array, jax.Array]:
-        with full_precision():
-            return compiled(*checked(values, budgets, setting.bidders, setting.items))
+        return compiled(*checked(values, budgets, setting.bidders, setting.items))
 
     return auction
 

@@ -10,7 +10,15 @@ import pytest
 from flax import serialization
 
 import regretnet
-from regretnet import CheckpointError, Discrete, PaperRegretNet, RegretNet, Setting, Uniform
+from regretnet import (
+    CheckpointError,
+    Discrete,
+    PaperRegretNet,
+    RegretNet,
+    Setting,
+    Uniform,
+    compiling,
+)
 from regretnet.methods import training
 from regretnet.methods.checkpoint import CHECKPOINT_FILE
 from regretnet.methods.regret.lagrangian import Multipliers, augmented_penalty, update_multipliers
@@ -74,6 +82,10 @@ def test_products_keep_full_precision_and_the_process_keeps_its_own(finished):
     for program in map(str, (step, jax.make_jaxpr(finished[1].auction)(*REPORTS))):
         assert program.count("dot_general") == program.count("precision=(Precision.HIGHEST") > 0
     assert jax.config.jax_default_matmul_precision is None
+
+
+def test_an_option_that_xla_lacks_is_left_out():
+    assert compiling.jit(lambda x: 2 * x, (*compiling.BRIEF, ("xla_no_such_option", 1)))(3) == 6
 
 
 def test_the_papers_method_earns_revenue_with_small_violations_under_bic():

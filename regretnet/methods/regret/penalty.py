@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from regretnet.compiling import LEAN
 from regretnet.errors import RegretNetError
 from regretnet.methods.base import Metrics, Outcome, State, Trainer, face, outcome_of, utility
 from regretnet.methods.regret.ascent import best_lies
@@ -179,7 +180,7 @@ def penalty_trainer(setting: Setting, method: "RegretNet") -> Trainer:
         return apply(params, profiles)[0]
 
     # A host may turn these emitters off to compile sooner. They compare types twice as fast.
-    options = () if method.ascent_steps else (("xla_cpu_use_fusion_emitters", True),)
+    options = () if method.ascent_steps else (*LEAN, ("xla_cpu_use_fusion_emitters", True))
     return Trainer(steps, init, update, rule, compiler_options=options)
 
 
