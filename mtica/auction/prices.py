@@ -1,8 +1,7 @@
 """Prices for a round of bids, from the earlier bids alone."""
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import logsumexp
+import scipy  # Its parts load on first use.
 
 from mtica.market import Floats, History, Ints, Market
 
@@ -63,14 +62,15 @@ def clearing_prices(
     def bound(step: Floats) -> tuple[float, Floats]:
         prices = anchor * np.exp(step)
         profits = (values - (lots @ prices).reshape(values.shape)) / softness
-        best = logsumexp(profits, axis=1, keepdims=True)
+        best = scipy.special.logsumexp(profits, axis=1, keepdims=True)
         demand = np.exp(profits - best).ravel() @ lots
         total = prices @ supply + (softness * best).sum() + weight @ step**2 / 2
         return total / worth, (prices * (supply - demand) + weight * step) / worth
 
     lowest = np.log(np.maximum(reserve / anchor, np.exp(-_LARGEST_LOG_STEP))).clip(max=0)
     limits, start = [(low, _LARGEST_LOG_STEP) for low in lowest], np.zeros(len(anchor))
-    step = minimize(bound, start, jac=True, bounds=limits, options={"maxiter": _STEPS}).x
+    options = {"maxiter": _STEPS}
+    step = scipy.optimize.minimize(bound, start, jac=True, bounds=limits, options=options).x
     return np.maximum(anchor * np.exp(step), reserve)
 
 

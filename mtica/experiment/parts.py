@@ -26,7 +26,6 @@ _WORK = object()
 def check(config: Config) -> Family:
     """Refuses bad settings without starting any work, and names the auction's family."""
     family = _family(build_auction(config))
-    # These come first, as the parts after them take a second to import.
     if family == "spectrum":
         build_budget(config)
         build_rules(config)
@@ -35,11 +34,13 @@ def check(config: Config) -> Family:
     target = _target("mechanism", config.mechanism)
     if isinstance(target, type) and _derives(target, *_MECHANISMS[other]):
         raise InputError(f"this is a {family} auction, but the mechanism is for {other} auctions")
-    _rehearse("mechanism", config.mechanism)
     if family == "spectrum":
+        _rehearse("mechanism.rule", config.mechanism.get("rule"))
         _rehearse("bidders", config.bidders)
     else:
         _rehearse("audit.searches", config.audit.searches)
+    # The whole comes last, as a learner takes a second to import.
+    _rehearse("mechanism", config.mechanism)
     return family
 
 

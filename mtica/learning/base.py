@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
-import jax
 import numpy as np
 
 from mtica.allocation.solver import Solver
 from mtica.allocation.valuations import Effort, Valuations
 from mtica.errors import InputError
 from mtica.market import Counts, Floats, History, Ints, Market, Mask
+
+if TYPE_CHECKING:
+    import jax
 
 CONTENDERS = 8
 _INTERVAL_DRAWS = 100
@@ -105,7 +107,7 @@ class Posterior(Estimate, Protocol):
 
 @runtime_checkable
 class Learner(Protocol):
-    def __call__(self, market: Market, history: History, key: jax.Array) -> Estimate:
+    def __call__(self, market: Market, history: History, key: "jax.Array") -> Estimate:
         """Fits all bidders at once. A bidder with no answers must not affect the others.
 
         Annotate the return type, and a rule that cannot use it is refused before anyone is asked.

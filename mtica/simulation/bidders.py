@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-import chex
 import numpy as np
 from pydantic import NonNegativeInt
 
@@ -163,6 +162,8 @@ def blur(amounts: Floats, noise: float, rng: np.random.Generator) -> Floats:
 
 def true_values(model: ValueModel, state: AuctionState, bundles: Counts) -> Floats:
     """The model's values [bidders, k] of the auction's bundles [bidders, k, goods]."""
+    import chex  # It loads JAX, which checking a strategy's settings does not need.
+
     values = np.asarray(model.values(state.market.catalogue.indicate(bundles)), np.float64)
     chex.assert_shape(values, bundles.shape[:2])
     return values

@@ -47,11 +47,11 @@ def test_help_and_a_bad_setting_load_nothing_heavy(workplace, argument):
     assert not modules & {"jax", "numpy", "wandb", "matplotlib"}
 
 
-def test_a_bad_setting_outside_the_mechanism_is_refused_without_jax(workplace):
-    # The payment rule is checked after the auction, the budget and the rules.
-    done, modules = loaded_by("payment_rule=dutch")
-    assert "no payment rule is named" in done.stderr
-    assert not modules & {"jax", "wandb"}
+def test_a_bad_setting_outside_the_learner_is_refused_without_jax(workplace):
+    # The bidders are checked after the auction, the sale's rules and the rule that chooses queries.
+    done, modules = loaded_by("mechanism=mtica_bids", "bidders=bluff", "bidders.until=2")
+    assert "bidders: until=2" in done.stderr
+    assert not modules & {"jax", "scipy.optimize", "wandb"}
 
 
 def test_a_spectrum_run_loads_only_its_own_and_keeps_what_it_compiles(workplace):

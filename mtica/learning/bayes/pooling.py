@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy  # Its parts load on first use.
 from jax.lax import stop_gradient
 from jax.scipy.linalg import solve_triangular
-from scipy.optimize import minimize
 
 from mtica.allocation.compiled import compiled
 from mtica.learning.base import FitInfo
@@ -110,7 +110,7 @@ def pool(
             return _FAILED_LOSS, np.zeros_like(flat)
         return loss, slope
 
-    fitted = minimize(
+    fitted = scipy.optimize.minimize(
         loss_and_slope,
         np.zeros_like(stride),
         jac=True,

@@ -1,0 +1,46 @@
+from .adaptive import AdaptiveLearner
+from .base import Effort, Estimate, FitInfo, Learner, Posterior, Valuations
+from .bayes.assumptions import (
+    InformationSearch,
+    NoisePrior,
+    PoolingPrior,
+    Propagation,
+)
+from .bayes.estimate import HierarchicalEstimate
+from .bayes.hierarchical import HierarchicalLearner
+from .bayes.prior import Prior
+from .families import Block, CatalogueNetwork, MrvmNetwork, UnitNetwork
+from .gradient.mvnn import MVNN
+from .gradient.training import NetworkEstimate, NetworkLearner
+from .nested.langevin import Langevin
+from .nested.learner import NestedLearner
+from .nested.network import NestedNetwork
+from .sharing import frobenius_penalty
+
+__all__ = [
+    "MVNN",
+    "AdaptiveLearner",
+    "Block",
+    "CatalogueNetwork",
+    "Effort",
+    "Estimate",
+    "FitInfo",
+    "HierarchicalEstimate",
+    "HierarchicalLearner",
+    "InformationSearch",
+    "Langevin",
+    "Learner",
+    "MrvmNetwork",
+    "NestedLearner",
+    "NestedNetwork",
+    "NetworkEstimate",
+    "NetworkLearner",
+    "NoisePrior",
+    "PoolingPrior",
+    "Posterior",
+    "Prior",
+    "Propagation",
+    "UnitNetwork",
+    "Valuations",
+    "frobenius_penalty",
+]
