@@ -4,7 +4,7 @@ use_catalogue: true
 marginal_economies: common
 learner:
   _target_: mtica.learning.AdaptiveLearner
-  steps: 50
+  steps: 100
   share: true
   advantage: 1.3
 rule:

@@ -2,7 +2,7 @@
 _target_: mtica.auction.Mechanism
 learner:
   _target_: mtica.learning.AdaptiveLearner
-  steps: 50
+  steps: 100
   advantage: 1.3
 rule:
   _target_: mtica.auction.BidsAndValues

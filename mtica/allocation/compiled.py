@@ -17,7 +17,8 @@ _CPU_OPTIONS = {
     # On a CPU, XLA hands small reductions to a library that is built for large ones, or else
     # repeats a layer's arithmetic inside the next. Without both, a gradient is far quicker.
     "xla_cpu_experimental_ynn_fusion_type": "",
-    "xla_disable_hlo_passes": "cse_barrier_expander",
+    # It also splits each sum in two, and compiles both.
+    "xla_disable_hlo_passes": "cse_barrier_expander,tree_reduction_rewriter",
     # These halve the time to compile, and programs this small run as fast.
     "xla_cpu_use_fusion_emitters": False,
     "xla_backend_optimization_level": 1,

@@ -25,7 +25,7 @@ from mtica.simulation.base import Simulator
 # Far from the seeds that auctions are tuned and reported on.
 FIRST_SEED = 1_000_000
 # Raise this when the networks or the fit change.
-_FORMAT = 2
+_FORMAT = 3
 _ARRAYS = [field.name for field in fields(Prior)][1:]
 
 

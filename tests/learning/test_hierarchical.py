@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
-from mtica.allocation.compiled import compiled
 from mtica.learning import NoisePrior, PoolingPrior, Propagation
 from mtica.learning.bayes.pooling import Data, _evaluate, _sizes, pool
 from mtica.learning.bayes.prior import cluster
@@ -19,9 +18,6 @@ from mtica.market import Catalogue, Market
 RAGGED = Catalogue.of_goods([2, 1, 7, 1, 3], groups="aabbc", kinds="xyxyx")
 NETWORKS = [MrvmNetwork(RAGGED), UnitNetwork(RAGGED)]
 PRIORS, EP = (NoisePrior(), PoolingPrior()), Propagation()
-# Compiled whole, or each operation outside its loops would be compiled alone.
-infer_linear = compiled()(lambda *arguments: infer(Linear(), EP, *arguments))
-infer_each = compiled()(jax.vmap(infer_linear))
 forward = jax.jit(lambda net, w, x: net.apply(net.variables_of(w), x), static_argnums=0)
 
 
@@ -84,15 +80,14 @@ def test_the_joint_fit_steps_back_from_a_point_that_it_cannot_evaluate(monkeypat
     chex.assert_tree_all_finite(points)
 
 
-class Linear:
-    def value(self, weights, codes):
-        return codes @ weights
-
-    def linearise(self, weights, codes):
-        return codes @ weights, codes
+def infer_each(priors, codes, values, weight):
+    return infer(lambda w: (np.einsum("nkw,nw->nk", codes, w), codes), EP, priors, values, weight)
 
 
-@jax.enable_x64(True)
+def infer_linear(*problem):
+    return jax.tree.map(lambda x: x[0], infer_each(*jax.tree.map(lambda x: x[None], problem)))
+
+
 def test_the_posterior_of_one_weight_matches_quadrature():
     share, mean, deviation = np.array([[0.5, 0.5], [0.0, 2.0], [0.3, 1.5]])
     prior = Mixture(share[:, None], mean[:, None], deviation[:, None])
@@ -108,7 +103,6 @@ def test_the_posterior_of_one_weight_matches_quadrature():
     chex.assert_trees_all_close(posterior.log_evidence, np.log(mass), atol=1e-3)
 
 
-@jax.enable_x64(True)
 def test_a_prior_that_diverges_is_ruled_out():
     prior = Mixture(np.ones((1, 1)), np.ones((1, 1)), np.ones((1, 1)))
     posterior = infer_linear(prior, np.ones((1, 1)), np.array([1e200]), np.ones(1))
@@ -116,7 +110,6 @@ def test_a_prior_that_diverges_is_ruled_out():
     assert posterior.ruled_out() and posterior.undone == EP.linearisations
 
 
-@jax.enable_x64(True)
 def test_a_prior_that_the_reports_contradict_gets_little_evidence():
     rng = np.random.default_rng(0)
     mean = rng.exponential(size=(200, 3, 12)) * np.array([0, 1, 1])[:, None]
@@ -128,7 +121,6 @@ def test_a_prior_that_the_reports_contradict_gets_little_evidence():
     assert posteriors.log_evidence.max() < -10
 
 
-@jax.enable_x64(True)
 def test_many_reports_of_zero_do_not_make_the_weights_run_away():
     rng = np.random.default_rng(0)
     codes = np.hstack([np.ones((300, 1, 14)), rng.random((300, 9, 14)) < 0.25])

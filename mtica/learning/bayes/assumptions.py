@@ -1,9 +1,7 @@
 """The Bayesian learner's modelling choices. Below, z is a standard normal that the fit chooses."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-import jax
-import jax.numpy as jnp
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from mtica.settings import settings
@@ -25,9 +23,9 @@ class NoisePrior:
     log_sd: NonNegativeFloat = 0.5
     small_value: PositiveFloat = 0.05
 
-    def precision(self, values: jax.Array, size: jax.Array, noise: jax.Array) -> jax.Array:
-        """One over the deviation of each report, [..., slots]."""
-        return 1 / (noise * jnp.hypot(values, self.small_value * size[..., None]))
+    def precision(self, values: Any, size: Any, noise: Any) -> Any:
+        """One over the deviation of each report, [..., slots], in JAX or NumPy."""
+        return (values**2 + (self.small_value * size[..., None]) ** 2) ** -0.5 / noise
 
 
 @settings

@@ -1,29 +1,29 @@
 """What is known of each bidder: a class of bidders that it may belong to, and weights in it."""
 
-from functools import cache
+from collections.abc import Iterator
+from functools import cache, partial
 from typing import Any, NamedTuple, Self
 
 import jax
-import jax.numpy as jnp
 import numpy as np
+from scipy.special import softmax
 
-from mtica.allocation.compiled import compiled
 from mtica.learning.bayes.assumptions import BidderClass, NoisePrior, Propagation
+from mtica.learning.bayes.linearisation import batches, linearised
 from mtica.learning.bayes.pooling import Data, Population
 from mtica.learning.bayes.propagation import Approximation, Mixture, infer
 from mtica.learning.families.base import CatalogueNetwork, Layout
-from mtica.market import Counts, Floats
+from mtica.market import Counts, Floats, Ints
 
 _CLASS_STEPS = 20
-# Bidders are worked on in batches of about this many numbers, which bounds the memory.
-_BATCH = 1_000_000
+_NEGLIGIBLE = 1e-4
 
 
 class LearntClasses(NamedTuple):
     """Classes from a prior: their weights [classes, parts, weights], and pseudo-counts."""
 
     weights: Mixture
-    counts: jax.Array
+    counts: Floats
 
 
 class Belief(NamedTuple):
@@ -50,74 +50,79 @@ class Belief(NamedTuple):
 
 
 class Spread:
-    """One bidder's likely weights once the bundles `known` [slots, goods] are answered.
+    """One bidder's likely weights, given the scaled slopes [classes, slots, weights] of answers.
 
     In units of the sites' deviations the covariance is (I + AᵀA)⁻¹ for a design A. Its singular
     values give a square root, which unlike Cholesky's cannot fail.
     """
 
-    def __init__(
-        self, network: CatalogueNetwork, noise: NoisePrior, belief: Belief, known: Counts
-    ) -> None:
-        self._means, self._chances = belief.within.mean, belief.probability.cumsum()[:-1]
-        self._deviations, used = np.sqrt(belief.within.site_variance), known.any(axis=1)
-        _, slopes, precision = linearised(network, noise, belief, self._means, known)
-        designs = precision[:, used, None] * slopes[:, used] * self._deviations[:, None]
+    def __init__(self, means: Floats, deviations: Floats, chances: Floats, slopes: Floats) -> None:
+        self._means, self._deviations, self._chances = means, deviations, chances
+        designs = slopes * deviations[:, None]
         self._axes = cache(lambda each: np.linalg.svd(designs[each], full_matrices=False)[1:])
 
     def sample(self, rng: np.random.Generator, draws: int) -> Floats:
         """[draws, weights]. A few may be below 0."""
-        chosen = np.searchsorted(self._chances, rng.random(draws))
+        chosen = np.searchsorted(self._chances.cumsum()[:-1], rng.random(draws))
         weights = rng.standard_normal((draws, self._means.shape[1]))
         for each in set(chosen.tolist()):
-            normals, (singular, axes) = weights[chosen == each], self._axes(each)
-            normals -= (normals @ axes.T * (1 - 1 / np.hypot(1, singular))) @ axes
-            weights[chosen == each] = self._means[each] + self._deviations[each] * normals
+            normals = self._shrunk(each, weights[rows := chosen == each])
+            weights[rows] = self._means[each] + self._deviations[each] * normals
         return weights
 
+    def variance(self, slopes: Floats) -> Floats:
+        """Of linear functions [k, weights] of the weights, [k]."""
+        apart = slopes @ (self._means - self._chances @ self._means).T
+        variance = np.square(apart) @ self._chances
+        for each in np.flatnonzero(self._chances > _NEGLIGIBLE).tolist():
+            within = self._shrunk(each, slopes * self._deviations[each])
+            variance += self._chances[each] * np.einsum("kw,kw->k", within, within)
+        return variance
 
-def linearised(
-    network: CatalogueNetwork, noise: NoisePrior, belief: Belief, points: Floats, bundles: Counts
-) -> tuple[Floats, ...]:
-    """One bidder's values, slopes and precisions of bundles at points, [points, bundles, ...]."""
-    scales = np.array([belief.size, belief.noise])
-    return tuple(map(np.asarray, _linearised(network, noise, scales, points, bundles)))
+    def _shrunk(self, each: int, rows: Floats) -> Floats:
+        """The rows times that square root."""
+        singular, axes = self._axes(each)
+        return rows - (rows @ axes.T * (1 - 1 / np.hypot(1, singular))) @ axes
 
 
-@compiled(0, 1)
-def _linearised(
-    network: CatalogueNetwork, noise: NoisePrior, scales: Any, points: Any, bundles: Any
-) -> tuple[jax.Array, jax.Array, jax.Array]:
-    values, slopes = jax.vmap(network.linearise, (0, None))(points, network.encode(bundles))
-    return values, slopes, noise.precision(values, *scales)
+def spreads(
+    network: CatalogueNetwork, noise: NoisePrior, belief: Belief, known: Counts, bidders: Ints
+) -> Iterator[Spread]:
+    """Those of some bidders, once the bundles `known` [bidders, slots, goods] are answered."""
+    means, (_, classes, weights) = belief.within.mean, belief.within.mean.shape
+    known = known[:, known.any(axis=(0, 2))]
+    for batch in batches(len(bidders), classes * known.shape[1] * weights):
+        who = bidders[batch].repeat(classes)
+        points = means[bidders[batch]].reshape(-1, weights)
+        values, slopes = linearised(network, points, known[who])
+        slopes *= noise.precision(values, belief.size[who], belief.noise[who, None])[..., None]
+        for i, own in zip(bidders[batch], np.split(slopes, len(who) // classes), strict=True):
+            deviations, used = np.sqrt(belief.within.site_variance[i]), known[i].any(axis=1)
+            yield Spread(means[i], deviations, belief.probability[i], own[:, used])
 
 
 def _priors(
     classes: tuple[BidderClass, ...],
     layout: Layout,
     population: Population,
-    scale: jax.Array,
+    scale: Floats,
     learnt: LearntClasses | None,
 ) -> Mixture:
-    """One bidder's prior in each class, the learnt ones last."""
+    """For bidders of these scales, [bidders * classes, parts, weights], the learnt classes last."""
     share, mean, deviation = np.transpose(classes, (2, 0, 1))[..., None]
     unused = (np.arange(share.shape[1]) == 0)[:, None] * (1 - layout.density)
-    money = scale * population.centre / layout.density
-    general = Mixture(
-        share=share * layout.density + unused,
-        mean=jnp.where(layout.money, money * mean, population.centre),
-        deviation=jnp.where(layout.money, money * deviation, population.centre * population.spread),
+    money = scale[:, None, None, None] * population.centre / layout.density
+    fields: Any = np.broadcast_arrays(
+        share * layout.density + unused,
+        np.where(layout.money, money * mean, population.centre),
+        np.where(layout.money, money * deviation, population.centre * population.spread),
     )
-    if learnt is None:
-        return general
-    return jax.tree.map(
-        lambda own, other: jnp.vstack([own, jnp.where(layout.common, own[0], other)]),
-        general,
-        learnt.weights,
-    )
+    if learnt is not None:
+        pairs = zip(fields, learnt.weights, strict=True)
+        fields = [np.hstack([own, np.where(layout.common, own[:, :1], new)]) for own, new in pairs]
+    return Mixture(*map(np.concatenate, fields))
 
 
-@compiled(0, 1, 2, 3)
 def believe(
     network: CatalogueNetwork,
     noise: NoisePrior,
@@ -126,6 +131,7 @@ def believe(
     layout: Layout,
     population: Population,
     data: Data,
+    bundles: Counts,
     learnt: LearntClasses | None,
 ) -> Belief:
     """Every bidder's posterior in every class, and the classes' probabilities.
@@ -133,30 +139,25 @@ def believe(
     How common each class is, is learnt from the bidders. So when a prior's classes do not explain
     the reports, the general ones take over.
     """
+    counts = np.full(len(classes), 1 / len(classes))
+    counts = counts if learnt is None else np.append(counts, learnt.counts)
+    values, mask, size = map(np.asarray, data[1:])
+    precision = mask * noise.precision(values, size, population.noise)
+    present, used = mask.sum(axis=1) > 0, mask.any(axis=0)
 
-    def one(bidder: tuple[Any, ...]) -> Approximation:
-        scale, *reports = bidder
-        priors = _priors(classes, layout, population, scale, learnt)
-        return jax.vmap(lambda prior: infer(network, propagation, prior, *reports))(priors)
+    def solve(batch: slice) -> Approximation:
+        priors = _priors(classes, layout, population, population.scale[batch], learnt)
+        reports: tuple[Any, ...] = bundles, values, precision
+        asked, *answers = (each[batch][:, used].repeat(len(counts), 0) for each in reports)
+        found = infer(partial(linearised, network, bundles=asked), propagation, priors, *answers)
+        return jax.tree.map(lambda leaf: leaf.reshape(-1, len(counts), *leaf.shape[1:]), found)
 
-    counts = jnp.full(len(classes), 1 / len(classes))
-    counts = counts if learnt is None else jnp.append(counts, learnt.counts)
-    precision = data.mask * noise.precision(data.values, data.size, population.noise)
-    batch = max(_BATCH // (len(counts) * precision.shape[1] * len(layout.block)), 1)
-    bidders = population.scale, data.codes, data.values, precision
-    within = jax.lax.map(one, bidders, batch_size=_divisor(len(precision), batch))
+    solved = map(solve, batches(len(size), len(counts) * mask.shape[1] * len(layout.block)))
+    within = Approximation(*map(np.concatenate, zip(*solved, strict=True)))
     fitted_scale = np.arange(len(counts)) < len(classes)
     evidence = within.log_evidence - population.scale_cost[:, None] * fitted_scale
-    present = data.mask.any(axis=1)
-
-    def refit(_: int, probability: jax.Array) -> jax.Array:
+    probability = np.zeros_like(evidence)
+    for _ in range(_CLASS_STEPS):
         others = present @ probability - present[:, None] * probability
-        return jax.nn.softmax(evidence + jnp.log(others.clip(0) + counts))
-
-    probability = jax.lax.fori_loop(0, _CLASS_STEPS, refit, jnp.zeros_like(evidence))
-    return Belief(within, probability, data.size, jnp.full(len(present), population.noise))
-
-
-def _divisor(number: int, at_most: int) -> int:
-    """A last batch of another size would be compiled separately."""
-    return max(n for n in range(1, min(number, at_most) + 1) if number % n == 0)
+        probability = softmax(evidence + np.log(others.clip(0) + counts), axis=1)
+    return Belief(within, probability, size, np.full(len(size), population.noise))

@@ -1,28 +1,27 @@
 """The Bayesian learner's `Posterior`."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
 
 import jax
 import numpy as np
 from scipy.special import ndtri
 
-from mtica.allocation.compiled import compiled, in_batches
 from mtica.allocation.rules import Rules
 from mtica.allocation.solver import Solver
 from mtica.allocation.valuations import Effort, Valuations
 from mtica.learning.base import CONTENDERS, FitInfo, Posterior, tails
 from mtica.learning.bayes.assumptions import InformationSearch, NoisePrior
-from mtica.learning.bayes.belief import Belief, Spread, linearised
+from mtica.learning.bayes.belief import Belief, Spread, spreads
 from mtica.learning.bayes.information import most_informative
+from mtica.learning.bayes.linearisation import batches, linearised
 from mtica.learning.families.base import CatalogueNetwork, Correction
 from mtica.market import Counts, Floats, Ints, Market, Mask, Reports
 from mtica.market.arrays import counts
 
 # Fewer draws for large networks keep one bidder's within this many numbers.
 _MAX_DRAWS, _MIN_DRAWS, _DRAWN_NUMBERS = 384, 32, 60_000
-_INTERVAL_DRAWS = 128
 _KEPT_NUMBERS = 2_000_000
 
 
@@ -61,27 +60,19 @@ class HierarchicalEstimate(Posterior):
 
     def sample(self, rng: np.random.Generator, draws: int) -> Floats:
         """Likely weights, [bidders, draws, weights]."""
-        bundles = enumerate(self.reports.bundles)
-        return np.stack([self._sample(*own, rng, draws) for own in bundles]).clip(0)
+        return np.stack([each.sample(rng, draws) for each in self._spreads()]).clip(0)
 
-    @jax.enable_x64(True)
     def predict(self, bundles: Ints) -> Floats:
-        values = partial(_predict, self.network, self.weights)
-        return self.value_scale * in_batches(values, self._checked(bundles))
+        return self.value_scale * np.stack([values for values, _ in self._linearised(bundles)])
 
-    @jax.enable_x64(True)
     def interval(self, bundles: Ints, level: float = 0.9) -> tuple[Floats, Floats]:
         """Normal, with the variance of the network linearised at the mean, plus a report's."""
-        bundles, rng, ends = self._checked(bundles), np.random.default_rng(0), []
-        deviations = self.widening * ndtri(tails(level))[:, None]
-        for bidder, mean in enumerate(self.weights):
-            own = self.belief.own(bidder)
-            fitted = linearised(self.network, self.noise, own, mean[None], bundles[bidder])
-            values, slopes, precision = (each[0] for each in fitted)
-            moves = self._sample(bidder, self.reports.bundles[bidder], rng, _INTERVAL_DRAWS) - mean
-            variance = np.square(moves @ slopes.T).mean(axis=0) + precision**-2
-            ends.append(values + deviations * np.sqrt(variance))
-        low, high = self.value_scale * np.stack(ends, axis=1).clip(0) * bundles.any(axis=-1)
+        deviations = self.widening * ndtri(tails(level))[:, None, None]
+        each = zip(self._linearised(bundles), self._spreads(), strict=True)
+        values, variance = np.stack([(v, own.variance(slopes)) for (v, slopes), own in each], 1)
+        variance += self.noise.precision(values, self.belief.size, self.belief.noise[:, None]) ** -2
+        ends = (values + deviations * np.sqrt(variance)).clip(0)
+        low, high = self.value_scale * ends * np.any(bundles, axis=-1)
         return low, high
 
     @jax.enable_x64(True)
@@ -112,10 +103,12 @@ class HierarchicalEstimate(Posterior):
     ) -> Counts:
         bundles, rules = np.zeros_like(market.caps), Rules.of(market)
         search = partial(most_informative, self.network, self.noise, self.information)
-        for i in np.flatnonzero(who).tolist():
-            # The spread is what will remain when all that was asked is answered, so two queries
-            # in one round do not ask for the same information.
-            draws = self._sample(i, asked[i], rng, self._draws)
+        # The spread is what will remain when all that was asked is answered, so two queries in
+        # one round do not ask for the same information.
+        bidders = np.flatnonzero(who)
+        after = spreads(self.network, self.noise, self.belief, asked, bidders)
+        for i, spread in zip(bidders.tolist(), after, strict=True):
+            draws = spread.sample(rng, self._draws)
             bundles[i] = search(self.belief.own(i), draws, targets[i], asked[i], rules.own(i), rng)
         return market.trim(bundles, rng)
 
@@ -137,28 +130,23 @@ class HierarchicalEstimate(Posterior):
     def _valuations(self, weights: Floats) -> Valuations:
         return self.network.valuations(weights, self.value_scale)
 
-    def _sample(self, bidder: int, known: Counts, rng: np.random.Generator, draws: int) -> Floats:
-        key = bidder, known.tobytes()
-        if (spread := self._spreads.get(key)) is None:
-            with jax.enable_x64(True):
-                spread = Spread(self.network, self.noise, self.belief.own(bidder), known)
-            if len(self._spreads) * len(known) * self.belief.within.mean[0].size < _KEPT_NUMBERS:
-                self._spreads[key] = spread
-        return spread.sample(rng, draws)
+    def _spreads(self) -> Iterable[Spread]:
+        """Every bidder's. A round draws several times from each, so small ones are kept."""
+        numbers = self.reports.mask.shape[1] * self.belief.within.mean.size
+        return self._kept_spreads if numbers < _KEPT_NUMBERS else self._new_spreads()
 
     @cached_property
-    def _spreads(self) -> dict[tuple[int, bytes], Spread]:
-        """A round draws several times from each."""
-        return {}
+    def _kept_spreads(self) -> list[Spread]:
+        return list(self._new_spreads())
 
-    def _checked(self, bundles: Ints) -> Counts:
-        goods = self.network.catalogue.goods
-        return counts("the bundles", bundles, bidders=len(self.weights), k=None, goods=goods)
+    def _new_spreads(self) -> Iterator[Spread]:
+        everyone = np.arange(len(self.weights))
+        return spreads(self.network, self.noise, self.belief, self.reports.bundles, everyone)
 
-
-@compiled(0)
-def _predict(network: CatalogueNetwork, weights: Any, bundles: Any) -> jax.Array:
-    def one(bidder: tuple[jax.Array, jax.Array]) -> Any:
-        return network.apply(network.variables_of(bidder[0]), bidder[1])
-
-    return jax.lax.map(one, (weights, bundles))
+    def _linearised(self, bundles: Ints) -> Iterator[tuple[Floats, Floats]]:
+        """Each bidder's values [k] and slopes [k, weights] at its mean."""
+        (bidders, weights), goods = self.weights.shape, self.network.catalogue.goods
+        bundles = counts("the bundles", bundles, bidders=bidders, k=None, goods=goods)
+        for batch in batches(bidders, bundles.shape[1] * weights):
+            found = linearised(self.network, self.weights[batch], bundles[batch])
+            yield from zip(*found, strict=True)

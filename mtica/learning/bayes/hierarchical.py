@@ -27,7 +27,7 @@ from mtica.learning.bayes.estimate import HierarchicalEstimate
 from mtica.learning.bayes.pooling import Data, pool
 from mtica.learning.bayes.prior import Prior
 from mtica.learning.families import CatalogueNetwork, network_for
-from mtica.market import Catalogue, Floats, History, Market, Reports
+from mtica.market import Catalogue, Counts, Floats, History, Market, Reports
 from mtica.settings import settings
 
 
@@ -38,7 +38,7 @@ class HierarchicalLearner:
     It learns from values. Of demands it uses only those at prices of 0.
 
     Attributes:
-        steps: Evaluations of the loss in the joint fit.
+        steps: The most evaluations of the loss in the joint fit.
         share: If false, each bidder is fitted alone.
         prior: Learnt from simulated bidders on the same catalogue. It brings its own network.
         family: Builds the network from the catalogue. By default the catalogue chooses one.
@@ -50,7 +50,7 @@ class HierarchicalLearner:
         widening: A factor on the width of intervals, for what the network cannot express.
     """
 
-    steps: PositiveInt = 50
+    steps: PositiveInt = 100
     share: bool = True
     prior: InstanceOf[Prior] | None = None
     family: Callable[[Catalogue], CatalogueNetwork] | None = None
@@ -140,16 +140,16 @@ def _fit(
     values = (reports.values / value_scale).astype(np.float32).astype(np.float64)
     data = _data(network, reports.bundles, values, reports.mask)
 
-    def fit(data: Data) -> tuple[Belief, Any, FitInfo]:
+    def fit(data: Data, bundles: Counts) -> tuple[Belief, Any, FitInfo]:
         population, info = pool(network, noise, pooling, layout, data, steps)
-        belief = believe(network, noise, classes, propagation, layout, population, data, learnt)
-        return belief, population.centre, info
+        fitted = layout, population, data, bundles, learnt
+        return believe(network, noise, classes, propagation, *fitted), population.centre, info
 
     if share:
-        fits = [fit(data)]
+        fits = [fit(data, reports.bundles)]
     else:
-        alone = jax.tree.map(lambda leaf: np.asarray(leaf)[:, None], data)
-        fits = [fit(jax.tree.map(lambda x, i=i: x[i], alone)) for i in range(len(values))]
+        alone = jax.tree.map(lambda leaf: np.asarray(leaf)[:, None], (data, reports.bundles))
+        fits = [fit(*jax.tree.map(lambda x, i=i: x[i], alone)) for i in range(len(values))]
     beliefs, centres, infos = zip(*fits, strict=True)
     belief = jax.tree.map(lambda *leaves: np.concatenate(leaves), *beliefs)
     return belief, np.mean(centres, axis=0), _summary(infos, belief, type(network).__name__)

@@ -26,6 +26,8 @@ from mtica.learning.sharing import frobenius_penalty, frobenius_penalty_around
 # deviations. The scales are held by their coupling, so their own prior is nearly flat.
 _SCALE_STEP, _SCALE_PULL = 0.3, 0.1
 _FAILED_LOSS = 1e10
+# The fit has converged when so many iterations gain less than this much log evidence per bidder.
+_PATIENCE, _LEAST_GAIN = 5, 0.05
 
 
 class Data(NamedTuple):
@@ -55,11 +57,11 @@ class Population(NamedTuple):
         scale_cost: The log evidence that is given up by fitting that scale, [bidders].
     """
 
-    centre: jax.Array
-    spread: jax.Array
-    noise: jax.Array
-    scale: jax.Array
-    scale_cost: jax.Array
+    centre: Any
+    spread: Any
+    noise: Any
+    scale: Any
+    scale_cost: Any
 
 
 class _Free(NamedTuple):
@@ -98,7 +100,16 @@ def pool(
     """Minimises the loss by L-BFGS, starting from the layout's guesses."""
     failed, layout = 0, jax.device_put(layout)
     powers = np.repeat(_STIFFNESS, _sizes(network, layout, data))
-    stride = max(np.asarray(data.mask).any(axis=1).sum(), 1.0) ** -powers
+    bidders = max(np.asarray(data.mask).any(axis=1).sum(), 1.0)
+    stride, losses = bidders**-powers, [np.inf] * (_PATIENCE + 1)
+
+    def is_level() -> bool:
+        return bool(losses[-_PATIENCE - 1] < losses[-1] + _LEAST_GAIN * bidders < np.inf)
+
+    def stop_if_level(intermediate_result: Any) -> None:
+        losses.append(intermediate_result.fun)
+        if is_level():
+            raise StopIteration
 
     def loss_and_slope(flat: np.ndarray) -> Any:
         nonlocal failed
@@ -115,11 +126,13 @@ def pool(
         np.zeros_like(stride),
         jac=True,
         method="L-BFGS-B",
+        callback=stop_if_level,
         options={"maxfun": steps, "maxcor": 20, "ftol": 1e-6},
     )
-    converged = bool(fitted.success and fitted.fun < _FAILED_LOSS)
+    converged = bool((fitted.success or is_level()) and fitted.fun < _FAILED_LOSS)
     info = FitInfo(converged, int(fitted.nfev), {"evaluations": failed})
-    return _evaluate(network, noise, prior, stride * fitted.x, layout, data)[0][1], info
+    (_, population), _ = _evaluate(network, noise, prior, stride * fitted.x, layout, data)
+    return jax.device_get(population), info
 
 
 def _sizes(network: CatalogueNetwork, layout: Layout, data: Data) -> list[int]:

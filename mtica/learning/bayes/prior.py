@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import jax.numpy as jnp
 import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
@@ -51,10 +50,8 @@ class Prior:
     def classes(self, value_scale: float) -> LearntClasses:
         """The classes, with money counted in multiples of `value_scale`."""
         scale = np.where(self.network.layout().money, value_scale, 1)
-        weights = Mixture(
-            *map(jnp.asarray, (self.share, self.mean / scale, self.deviation / scale))
-        )
-        return LearntClasses(weights, jnp.asarray(_STRENGTH * self.frequency))
+        weights = Mixture(self.share, self.mean / scale, self.deviation / scale)
+        return LearntClasses(weights, _STRENGTH * self.frequency)
 
 
 def cluster(
