@@ -24,8 +24,9 @@ from mtica.market.arrays import counts
 _OFFERS, _BATCH = 8, 100
 # Steps for a market of up to so many bidders and lots; a larger one gets more.
 _TRADE_STEPS, _PRICE_STEPS, _USUAL_SIZE = 1500, 300, 150
-# Temperatures, as multiples of the value of a lot.
-_HOT, _COLD = 0.15, 0.004
+# First and last temperatures, as multiples of the value of a lot. The first search polishes the
+# start. The second melts it, which alone breaks up large packages of complements.
+_COOLINGS = (0.15, 0.004), (1.2, 0.02)
 # The largest and the smallest relative change of a price in one step.
 _FAST, _SLOW = 0.05, 0.005
 _FORBIDDEN = -1e30
@@ -83,10 +84,13 @@ class ExchangeValuations(Valuations):
         market = market.only(present)
         start = determine_winners(market, Bids.from_reports(self.reports), solver, max_nodes=200)
         lot = max(start.welfare, self.reports.values.max(initial=0)) / market.catalogue.items
-        steps = _steps(_TRADE_STEPS, market) / effort.searches**0.5
-        found = market.trim(self._anneal(market, start.allocation, lot, steps, rng), rng)
-        both = np.stack([found, start.allocation], axis=1)
-        return both[:, (self.moments(both)[0] - both @ market.reserve).sum(axis=0).argmax()]
+        steps = max(_steps(_TRADE_STEPS / effort.searches**0.5, market), 2 * _BATCH)
+        found = [
+            self._anneal(market, start.allocation, lot * np.geomspace(*ends, steps), rng)
+            for ends in _COOLINGS
+        ]
+        tried = np.stack([*(market.trim(each, rng) for each in found), start.allocation], axis=1)
+        return tried[:, (self.moments(tried)[0] - tried @ market.reserve).sum(axis=0).argmax()]
 
     def demand(self, prices: Floats, market: Market) -> Counts:
         rates = np.zeros(_steps(_PRICE_STEPS, market))
@@ -105,20 +109,22 @@ class ExchangeValuations(Valuations):
         return self._adjust(market, np.maximum(per_lot, market.reserve), rates, rng)
 
     def _anneal(
-        self, market: Market, start: Counts, lot: float, steps: float, rng: np.random.Generator
+        self, market: Market, start: Counts, heats: Floats, rng: np.random.Generator
     ) -> Counts:
         # The seller trades too, as one or two parties, so that all can be paired.
         bidders, traders = len(start), len(start) + 2 - len(start) % 2
         holdings = np.zeros((traders, start.shape[1], 1), np.float32)
         holdings[: bidders + 1, :, 0] = np.vstack([start, market.catalogue.supply - start.sum(0)])
         fixed = Moves.of(market), *_floats(self.share, market.reserve / self.value_scale)
-        heats = np.geomspace(_HOT, _COLD, max(int(steps) // _BATCH, 2) * _BATCH)
-        heats[-len(heats) // 8 :] /= 50
-        for heat in heats.reshape(-1, _BATCH, 1, 1) * lot / self.value_scale:
+        (known,) = _floats(np.pad(self.reports.bundles, ((0, traders - bidders), (0, 0), (0, 0))))
+        slots = known.any(axis=2).sum(axis=1).clip(1)
+        heats = heats / np.where(np.arange(len(heats)) < 7 / 8 * len(heats), 1, 50)
+        for heat in heats.reshape(-1, _BATCH, 1, 1) / self.value_scale:
             order = rng.permuted(np.tile(np.arange(traders), (_BATCH, 1)), axis=1)
             dice = rng.random((_BATCH, DICE, traders, _OFFERS), np.float32)
             (luck,) = _floats(heat * rng.gumbel(size=(_BATCH, traders // 2, _OFFERS)))
-            holdings = _trade(self.draws, *fixed, holdings, (order, order.argsort(1), dice, luck))
+            chance = order, order.argsort(1), rng.integers(slots[order]), dice, luck
+            holdings = _trade(self.draws, *fixed, known, holdings, chance)
         return np.asarray(holdings)[:bidders, :, 0].astype(np.int32)
 
     def _adjust(
@@ -137,7 +143,7 @@ class ExchangeValuations(Valuations):
         return self.value_scale * np.asarray(mean, float), market.trim(demands, rng).swapaxes(0, 1)
 
 
-def _steps(usual: int, market: Market) -> int:
+def _steps(usual: float, market: Market) -> int:
     growth = max((market.bidders + market.catalogue.items) / _USUAL_SIZE, 1)
     return round(usual * growth**0.75 / _BATCH) * _BATCH
 
@@ -153,10 +159,17 @@ def _values(draws: Draws, bundles: jax.Array) -> jax.Array:
 
 @compiled()
 def _trade(
-    draws: Draws, moves: Moves, share: Any, reserve: Any, holdings: Any, chance: Any
+    draws: Draws, moves: Moves, share: Any, reserve: Any, known: Any, holdings: Any, chance: Any
 ) -> jax.Array:
-    """In each step every pair takes the luckiest of a few exchanges, the first of which is none."""
+    """In each step every pair takes the luckiest of a few exchanges, the first of which is none.
+
+    In the last two, one of the pair takes what it can of a `known` bundle, and the other the rest.
+    """
     bidders, half = len(share), len(holdings) // 2
+    turn = (np.arange(_OFFERS) == _OFFERS - 1 - np.arange(2 * half)[:, None] // half)[
+        ..., None, None
+    ]
+    wait = np.roll(turn, half, axis=0)
 
     def worth(bundles: jax.Array) -> jax.Array:
         values = (draws(bundles[:bidders]) * share[:, None]).sum(axis=-1)
@@ -164,9 +177,12 @@ def _trade(
         return jnp.vstack([values, (bundles[bidders:, :, :, 0] * reserve).sum(axis=-1)])
 
     def step(holdings: jax.Array, drawn: Any) -> tuple[jax.Array, None]:
-        order, back, dice, luck = drawn
+        order, back, slot, dice, luck = drawn
         paired = keep(holdings[order])
         given = moves.piece(paired, dice) * (np.arange(_OFFERS) > 0)[:, None, None]
+        lacking = known[order, slot][..., None] - paired
+        taking, yielding = (-lacking).clip(0), jnp.roll(lacking, half, axis=0).clip(0, paired)
+        given = keep(jnp.where(turn, taking[:, None], jnp.where(wait, yielding[:, None], given)))
         offers = keep(paired[:, None] - given + jnp.roll(given, half, axis=0))
         values = keep(worth(keep(offers[back])))[order]
         best = jnp.tile((values[:half] + values[half:] + luck).argmax(axis=1), 2)
