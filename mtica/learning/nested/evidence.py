@@ -17,6 +17,8 @@ _VALUE_TAILS, _DEMAND_TAILS = 4, 3
 _SMALL_VALUE = 0.15
 # A choice is judged against half the cost of the lots that it changes, plus this much of a lot.
 _LEAST_STAKE = 0.12
+# At prices of 0, a further lot that adds nothing is no tie: it loses this much of a lot.
+_BURDEN = 0.02
 _LARGEST_VALUE = 1e6
 
 
@@ -88,7 +90,9 @@ class Evidence(NamedTuple):
         prices = self.prices[page][:, None, :, None]
         sums = change * prices, change, abs(change) * prices, abs(change)
         cost, lots, turnover, moved = keep([each.sum(axis=2) for each in sums])
-        cost += (prices.max(axis=2) == 0) * keep(resolution[:, None] * lot * lots)
+        cost += (prices.max(axis=2) == 0) * keep(
+            lot * (resolution[:, None] * lots + _BURDEN * (moved + lots) / 2)
+        )
         gain = (values - values[:, :1] - cost) / (turnover / 2 + _LEAST_STAKE * lot)
         return keep(jnp.where(moved > 0, gain, -1e3))
 

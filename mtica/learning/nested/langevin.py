@@ -11,12 +11,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from pydantic import Field, PositiveFloat
+from scipy.special import ndtri
 
 from mtica.allocation.compiled import compiled, keep
 from mtica.allocation.moves import DICE, Moves
 from mtica.learning.base import FitInfo
 from mtica.learning.nested.evidence import WIDTH, Evidence
-from mtica.learning.nested.network import FAMILIES, NestedNetwork, Smoothing, Weights
+from mtica.learning.nested.network import FAMILIES, NARROW, NestedNetwork, Smoothing, Weights
 from mtica.learning.sharing import frobenius_penalty_around
 from mtica.market import Floats, Market
 from mtica.settings import settings
@@ -157,6 +158,19 @@ def _start(
         for name in rows.keys() & family.keys():
             at, held[rows[name]] = rows[name], True
             centre[at, chain] = (family[name] - prior.mean[at, 0]) / prior.sd[at, 0]
+
+    # A gradient seldom turns a nest off, so some chains want only what the first demand holds.
+    if evidence.demands:
+        grid = network.grid()
+        named = (np.asarray(evidence.bundles)[0, :, 0][:, grid] * (grid >= 0)).any(axis=2)
+        breadth = ndtri(named.mean().clip(0.1, 0.9))
+        narrow = np.resize([name in NARROW for name in FAMILIES], chains)
+        at = rows["breadth"]
+        centre[at, narrow] = (breadth - prior.mean[at]) / prior.sd[at]
+        own[:, at, narrow] *= 0.3
+        at = rows["interest"]
+        side = np.where(named, 1, -1)[..., None] * (0.5 + 0.5 * abs(own[:, at])) - breadth
+        own[:, at] = np.where(narrow, side, own[:, at])
 
     # Amounts of money start where the reports put them, as their prior is far wider than that.
     scale = np.log(np.asarray(evidence.lot) * network.catalogue.items) + 0.4

@@ -40,6 +40,7 @@ FAMILIES: dict[str, dict[str, Any]] = {
     "fixed proportions": _ADDITIVE | {"inner": [-1, 0.8], "outer_slopes": [0, 0.3, -0.5]},
     "weak substitutes": _ADDITIVE | {"inner": [0, -1], "outer_slopes": [0.2, 0.2, -0.6]},
 }
+NARROW = {"additive", "falling returns in a nest", "all or nothing"}
 
 
 class Block(NamedTuple):
