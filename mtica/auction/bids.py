@@ -5,10 +5,10 @@ from pydantic import NonNegativeFloat, PositiveInt
 
 from mtica.auction.informed import Allocation, Fraction
 from mtica.auction.mechanism import Economy, QueryRule
-from mtica.auction.phases import Phased
+from mtica.auction.phases import Phased, require
 from mtica.auction.prices import prices_from_bids
 from mtica.auction.takeovers import pack
-from mtica.learning.base import Estimate
+from mtica.learning.base import Estimate, Learner
 from mtica.market import DemandQuery, Floats, History, certified_share
 from mtica.market.contradictions import without_wild
 from mtica.market.revealed import Revealed
@@ -22,8 +22,8 @@ _SETTLED = 0.99
 class Bidding:
     """A phase of demands at common prices, first at the reserves.
 
-    A demand tells far more than its value does, at the same cost. So the value is asked only where
-    there is no estimate to guess it: in the first round, or always if there is no learner.
+    A demand tells far more than its value does, at the same cost. So the value is asked only in
+    the first round, and after that the learner guesses it.
 
     Attributes:
         closing: The fraction of the budget, at the end, that it leaves to later phases.
@@ -31,13 +31,23 @@ class Bidding:
             settle on should the auction end early, and the learner sees its errors.
         learnt: The weight of the learner's prices in a geometric mean with those from the bids.
             The first are nearer the truth, and the second draw out more varied packages.
+        with_values: Asks every demand's value, and so needs no learner.
     """
 
     closing: Fraction = 0.3
     streak: PositiveInt = 3
     learnt: Fraction = 0.5
+    with_values: bool = False
 
     asks_demands = True
+
+    def check(self, learner: Learner | None) -> None:
+        if not self.with_values:
+            require(self, learner, "predict")
+
+    def needs_estimate(self, economy: Economy) -> bool:
+        # One bid each teaches a learner no more than its prior.
+        return not self.with_values and economy.history.demands.mask.shape[1] > 1
 
     def applies(self, economy: Economy) -> bool:
         if not economy.may_ask_demand or economy.left < 2:
@@ -58,17 +68,17 @@ class Bidding:
         market = economy.market
         prices = self._prices(economy, estimate) if economy.round else market.reserve
         prices = np.tile(np.maximum(prices, market.reserve), (market.bidders, 1))
-        return DemandQuery(prices, with_value=estimate is None)
+        return DemandQuery(prices, with_value=self.with_values or not economy.round)
 
     def _prices(self, economy: Economy, estimate: Estimate | None) -> Floats:
         market, history = economy.market, without_wild(economy.history)
-        if estimate is None:
+        if estimate is None or not self.needs_estimate(economy):
             return prices_from_bids(market, history)
-        revealed, catalogue = Revealed.of(history), market.catalogue
+        revealed = Revealed.of(history)
         guessed = revealed.valued(estimate.predict(revealed.least.bundles))
         prices = prices_from_bids(market, History(guessed, history.demands))
         # Among single, unlabelled lots a few demands tell the learner too little about the others.
-        if not (self.learnt and (catalogue.groups > 1 or catalogue.items > catalogue.goods)):
+        if not (self.learnt and market.catalogue.structured):
             return prices
         if (learnt := estimate.mean().prices(market)) is None:
             return prices

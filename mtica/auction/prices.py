@@ -3,10 +3,9 @@
 import numpy as np
 import scipy  # Its parts load on first use.
 
+from mtica.auction.first_prices import first_prices
 from mtica.market import Floats, History, Ints, Market
 
-# Multiples of the mean bid per lot, for goods that were in a bid and for the others.
-_WANTED, _UNWANTED = 1.2, 0.6
 # A bidder's choice among its bids is softened by this fraction of its largest.
 _SOFTNESS = 0.03
 # The pull towards the best prices so far, per round of bids.
@@ -26,7 +25,7 @@ def prices_from_bids(market: Market, history: History) -> Floats:
     if not reports.values.any():
         return reserve
     if not len(asked):
-        return _first_prices(market, history)
+        return first_prices(market, reports)
     bundles = np.pad(reports.bundles, ((0, 0), (0, 1), (0, 0)))
     values = np.pad(np.where(reports.mask, reports.values, -np.inf), ((0, 0), (0, 1)))
     anchor = asked[np.argmin(bounds)]
@@ -83,13 +82,3 @@ def _asked_prices(market: Market, history: History) -> tuple[Floats, Floats]:
     asked = asked[(asked > market.reserve).any(axis=1)]
     profits = (reports.values[..., None] - reports.bundles @ asked.T).max(axis=1, initial=0)
     return asked, (asked - market.reserve) @ market.catalogue.supply + profits.sum(axis=0)
-
-
-def _first_prices(market: Market, history: History) -> Floats:
-    """Each good's reserve, plus about the mean surplus per lot of the bids that hold it."""
-    reports = history.reports
-    surplus = (reports.values - reports.bundles @ market.reserve).clip(0)
-    per_lot, held = surplus / reports.bundles.sum(axis=-1).clip(1), reports.bundles > 0
-    means = np.einsum("is,isg->g", per_lot, held) / held.sum(axis=(0, 1)).clip(1)
-    usual = means.sum() / max(np.count_nonzero(means), 1)
-    return market.reserve + np.where(means > 0, _WANTED * means, _UNWANTED * usual)

@@ -71,6 +71,11 @@ class Catalogue:
     def kinds(self) -> int:
         return max(self.kind_of_good) + 1
 
+    @property
+    def structured(self) -> bool:
+        """Whether there are groups or identical lots, so that a lot tells of other lots."""
+        return self.groups > 1 or self.items > self.goods
+
     @cached_property
     def supply(self) -> Counts:
         """Lots of each good, [goods]."""

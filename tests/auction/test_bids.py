@@ -35,7 +35,7 @@ from mtica.market.certificate import welfare_bound
 from mtica.market.revealed import Revealed
 from mtica.simulation import Bidders, Houses, Parcels, cached_optimum, simulate, true_welfare
 
-UNLEARNT = Mechanism(Phases((Bidding(), RandomPartitions())))
+UNLEARNT = Mechanism(Phases((Bidding(with_values=True), RandomPartitions())))
 
 
 @dataclass
@@ -99,7 +99,7 @@ def test_the_price_of_one_lot_moves_between_the_two_highest_values_and_stays_abo
 
 
 @pytest.mark.parametrize("family", [Houses(), Parcels()])
-def test_without_a_learner_every_demand_comes_with_its_value(family):
+def test_demands_with_their_values_need_no_learner(family):
     model = family(101)
     rounds = list(simulate(start(UNLEARNT, model.market), model, measure=False))
     assert [each.state.spent for each in rounds] == [2, 4, 6, 8, 9, 10]
