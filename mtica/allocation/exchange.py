@@ -27,6 +27,8 @@ _TRADE_STEPS, _PRICE_STEPS, _USUAL_SIZE = 1500, 300, 150
 # First and last temperatures, as multiples of the value of a lot. The first search polishes the
 # start. The second melts it, which alone breaks up large packages of complements.
 _COOLINGS = (0.15, 0.004), (1.2, 0.02)
+# More bidders than this do not settle again in the steps that there are.
+_MOST_MELTED = 24
 # The largest and the smallest relative change of a price in one step.
 _FAST, _SLOW = 0.05, 0.005
 _FORBIDDEN = -1e30
@@ -87,7 +89,7 @@ class ExchangeValuations(Valuations):
         steps = max(_steps(_TRADE_STEPS / effort.searches**0.5, market), 2 * _BATCH)
         found = [
             self._anneal(market, start.allocation, lot * np.geomspace(*ends, steps), rng)
-            for ends in _COOLINGS
+            for ends in _COOLINGS[: 1 + (market.bidders <= _MOST_MELTED)]
         ]
         tried = np.stack([*(market.trim(each, rng) for each in found), start.allocation], axis=1)
         return tried[:, (self.moments(tried)[0] - tried @ market.reserve).sum(axis=0).argmax()]

@@ -9,13 +9,18 @@ from mtica.auction.phases import Phased, require
 from mtica.auction.prices import prices_from_bids
 from mtica.auction.takeovers import pack
 from mtica.learning.base import Estimate, Learner
-from mtica.market import DemandQuery, Floats, History, certified_share
+from mtica.market import Counts, DemandQuery, Floats, History, certified_share
 from mtica.market.contradictions import without_wild
 from mtica.market.revealed import Revealed
 from mtica.settings import settings
 
 # An allocation that is certified to be this efficient needs no more prices.
 _SETTLED = 0.99
+# Where less than this share of the welfare is in packages that were demanded, the learner's own
+# packages are the better ones. Values then serve better than demands, and get so much more time.
+_NAMED, _EARLIER = 0.8, 4 / 3
+# Prices are far too low if demand is so many times the supply. They then rise with this power.
+_SHORTAGE, _RISE = 1.5, 0.4
 
 
 @settings
@@ -55,11 +60,13 @@ class Bidding:
         if not economy.round:
             return True
         asked = economy.history.demands.mask.shape[1]
-        late = economy.left <= round(self.closing * (economy.spent + economy.left))
-        if late or (asked - 1) // self.streak > economy.round - asked:
+        closing = self.closing * (economy.spent + economy.left)
+        if economy.left <= round(closing) or (asked - 1) // self.streak > economy.round - asked:
             return False
         history = without_wild(economy.history)
         allocation = pack(economy, history.reports).allocation
+        if economy.left <= round(_EARLIER * closing) and _learnt_well(economy, allocation):
+            return False
         return (certified_share(economy.market, history, allocation) or 0) < _SETTLED
 
     def __call__(
@@ -82,7 +89,12 @@ class Bidding:
             return prices
         if (learnt := estimate.mean().prices(market)) is None:
             return prices
-        return prices ** (1 - self.learnt) * np.maximum(learnt, prices / 10) ** self.learnt
+        prices = prices ** (1 - self.learnt) * np.maximum(learnt, prices / 10) ** self.learnt
+        if (shortage := _shortage(economy)) > _SHORTAGE:
+            both = np.stack([history.demands.prices[:, -1].max(axis=0), prices])
+            last, new = both @ market.catalogue.supply
+            prices *= max(shortage**_RISE * last / new, 1)
+        return prices
 
 
 @settings
@@ -100,3 +112,20 @@ class BidsAndValues(Phased):
     def phases(self) -> tuple[QueryRule, ...]:
         rest = Allocation(takeover_rounds=self.takeover_rounds, revenue_weight=self.revenue_weight)
         return Bidding(self.closing, self.streak, self.learnt), rest
+
+
+def _shortage(economy: Economy) -> float:
+    """The cost of the latest demands over that of all lots."""
+    demands = economy.history.demands
+    prices = demands.prices[:, -1].max(axis=0)
+    return float(
+        demands.bundles[:, -1].sum(0) @ prices / (economy.market.catalogue.supply @ prices or 1)
+    )
+
+
+def _learnt_well(economy: Economy, allocation: Counts) -> bool:
+    """Whether prices are about right, and the winners hold packages that the learner chose."""
+    values = economy.reports.value_of(allocation[:, None])[:, 0]
+    named = (economy.history.demands.bundles == allocation[:, None]).all(axis=2).any(axis=1)
+    chosen = values[named].sum() < _NAMED * values.sum()
+    return bool(chosen and economy.market.catalogue.structured) and _shortage(economy) <= _SHORTAGE

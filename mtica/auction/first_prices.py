@@ -5,9 +5,9 @@ import numpy as np
 from mtica.market import Catalogue, Floats, Ints, Market, Reports
 
 # Multiples of the mean bid per lot, for goods that were in a bid and for the others.
-_WANTED, _UNWANTED = 1.2, 0.6
+_WANTED, _UNWANTED = 0.9, 0.45
 # Prices rise with this power of the lots demanded per lot supplied.
-_SCARCITY = 0.25
+_SCARCITY = 1 / 3
 # Variances of a group's log worth, and of a log bid around its package's worth, to choose from.
 _CONTRASTS, _NOISES = np.array([0.01, 0.1, 1.0])[:, None], np.geomspace(0.03, 10, 16)
 # A kind's deviation, as a multiple of a group's.
