@@ -18,6 +18,8 @@ from mtica.market.contradictions import without_wild
 from mtica.settings import settings
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
+# With more queries left than this, some can be risked on bundles that may disappoint.
+_FEW_QUERIES = 5
 
 
 @settings
@@ -115,6 +117,9 @@ class Allocation:
         explored = demands.mask.any()
         hopeful = estimate.cautious() if explored else estimate.optimistic(_optimism(economy, rng))
         bundles = best_shares(economy, hopeful, rng, effort)
+        if explored and economy.left > _FEW_QUERIES and economy.is_known(bundles).all():
+            hopeful = estimate.optimistic(2 * _optimism(economy, rng))
+            bundles = best_shares(economy, hopeful, rng, effort)
         if self.takeover_rounds and economy.present.all() and (late or explored):
             bundles = self._with_takeovers(economy, estimate, bundles, late, rng)
         for demand in demands.bundles.swapaxes(0, 1)[::-1]:
