@@ -26,7 +26,9 @@ from mtica.auction import PRESETS, QueryBudget, certified_efficiency, fit, settl
 from mtica.compilation import enable_cache, trim_memory
 from mtica.files import write_atomically
 from mtica.learning import NestedLearner
+from mtica.market import Catalogue, Market
 from mtica.simulation.bidders import true_values
+from mtica.simulation.forms.term_model import TermModel
 from mtica.simulation.measures import coverage
 
 SIX = ["capacity", "blocks", "slots", "parcels", "houses", "bands"]
@@ -91,11 +93,18 @@ def measure(case: Case, seed: int) -> dict[str, Any]:
         run["early"] = sim.true_welfare(model, early, allocation) / optimum.bound
         run["coverage"], run["network"] = coverage(model, last, estimate), estimate.info.network
     if case.bidders == "absurd":
-        # By VCG's definition, this is the others' optimum without the bidder, with every lot.
-        won = model.values(optimum.allocation[:, None])[:, 0]
-        paid = sim.vcg_payments(model, state.solver)
-        run["others"] = values[~liars].sum() / (optimum.welfare - (won - paid)[liars].sum())
+        best = best_of_others(model, state.solver, liars, outcome.allocation[liars].sum(axis=0))
+        run["others"] = values[~liars].sum() / best
     return run
+
+
+def best_of_others(model: Any, solver: Any, liars: Any, taken: Any) -> float:
+    """Their optimum without the lots that the liar took; MRVM can be solved only with them."""
+    market = model.market
+    if isinstance(model, TermModel):
+        market = Market.open(Catalogue.of_goods(market.catalogue.supply - taken), market.bidders)
+        model = TermModel(market, model.terms)
+    return model.under(market.only(~liars)).optimum(solver).bound
 
 
 class Store(NamedTuple):

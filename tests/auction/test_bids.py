@@ -26,6 +26,7 @@ from mtica.auction import (
     volunteer,
 )
 from mtica.auction.chains import Changes, best_chain
+from mtica.auction.first_prices import common_worth
 from mtica.auction.prices import prices_from_bids
 from mtica.auction.shares import best_shares
 from mtica.auction.takeovers import takeovers
@@ -170,3 +171,13 @@ def test_narrowing_finds_the_few_wanted_lots_once_most_answers_are_zero():
         state = tell(state, query, (query >= wanted[:, None]).all(axis=-1) * 1.0)
     sizes = np.where(state.reports.values > 0, state.reports.bundles.sum(axis=-1), 24)
     assert np.median(sizes.min(axis=1)) <= 4
+
+
+@pytest.mark.parametrize("planted", [True, False])
+def test_common_worth_finds_unequal_groups_and_invents_none(planted):
+    rng = np.random.default_rng(0)
+    catalogue = Catalogue.of_goods([2] * 16, list(range(8)) * 2, [0] * 8 + [1] * 8)
+    worth = np.tile(np.geomspace(1, 30, 8) ** planted, 2)
+    bundles = np.tile(rng.random((60, 8)).argsort(axis=1) < 3, 2) * 2
+    found = np.log(common_worth(catalogue, bundles, bundles @ worth * rng.lognormal(0, 0.2, 60)))
+    assert np.std(found - np.log(worth)) < (0.4 if planted else 0.1)

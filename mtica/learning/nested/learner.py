@@ -28,11 +28,13 @@ MAX_SIZE = 100_000
 _UNBOUNDED = 1e30
 # A draw's weight falls by e for each so much energy above the bidder's median.
 _STUCK = 4
-# An interval's deviation holds these multiples of the draws' spread and of the noise.
-_SPREAD, _NOISE = 1.25, 0.6
+# An interval's deviation, as a multiple of the draws'. Above the mean it also holds a multiple of
+# the noise, past that of exact reports.
+_SPREAD, _NOISE, _EXACT = 0.9, 2.2, 0.02
 # Networks that misfit overrate far more often than they underrate. So the lower end moves towards
-# what the reports prove, by this fraction plus so much of the misjudgement.
-_DOUBT, _MORE_DOUBT = 0.25, 4
+# what the reports prove. In each deviation it goes a little of the way, and more for the
+# misjudgement and for the draws' disagreement on large bundles.
+_DOUBT, _MOST_DOUBT, _PROBES = np.array([0.02, 3.6, 4.6]), 0.92, 16
 # A cautious value is so many deviations below the mean, and is cut by so much of the misjudgement.
 _CAUTION, _DISTRUST = 1.0, 1.7
 # The fields of `BoundedDraws` that scale an unasked bundle's value.
@@ -104,11 +106,12 @@ class NestedEstimate(Posterior):
     def interval(self, bundles: Ints, level: float = 0.9) -> tuple[Floats, Floats]:
         """Normal, but longer below: down to what the reports prove, if the networks cannot fit."""
         mean, spread = self.valuations.moments(bundles)
-        deviation = np.hypot(_SPREAD * spread, _NOISE * self.noise * mean)
-        reach = NormalDist().inv_cdf(tails(level)[1]) * deviation
-        doubt = min(_DOUBT + _MORE_DOUBT * self._misjudged, 1) if self.info.converged else 1
+        reach = NormalDist().inv_cdf(tails(level)[1])
+        doubt = reach * _DOUBT @ [1, self._misjudged, self._disagreement]
+        doubt = min(doubt, _MOST_DOUBT) if self.info.converged else 1
         unproved = mean - self._with(boost=0).values(bundles)
-        return (mean - reach - doubt * unproved).clip(0), mean + reach
+        above = _SPREAD * spread + _NOISE * max(self.noise - _EXACT, 0) * mean
+        return (mean - reach * _SPREAD * spread - doubt * unproved).clip(0), mean + reach * above
 
     def contenders(
         self,
@@ -130,6 +133,16 @@ class NestedEstimate(Posterior):
         known = (targets[:, :1] == asked).all(axis=-1).any(axis=-1) | ~targets[:, 0].any(axis=-1)
         widest = super().informative(market, asked, targets, who, rng)
         return np.where(known[:, None], widest, targets[:, 0])
+
+    @cached_property
+    def _disagreement(self) -> float:
+        """The draws' deviation over their mean, on random halves of the lots."""
+        market = self.market
+        halves = np.random.default_rng(0).binomial(
+            market.catalogue.supply, 0.5, (market.bidders, _PROBES, market.catalogue.goods)
+        )
+        mean, spread = self.valuations.moments(halves)
+        return float(spread.sum() / (mean.sum() or 1))
 
     @cached_property
     def _misjudged(self) -> float:
