@@ -179,5 +179,5 @@ def test_common_worth_finds_unequal_groups_and_invents_none(planted):
     catalogue = Catalogue.of_goods([2] * 16, list(range(8)) * 2, [0] * 8 + [1] * 8)
     worth = np.tile(np.geomspace(1, 30, 8) ** planted, 2)
     bundles = np.tile(rng.random((60, 8)).argsort(axis=1) < 3, 2) * 2
-    found = np.log(common_worth(catalogue, bundles, bundles @ worth * rng.lognormal(0, 0.2, 60)))
-    assert np.std(found - np.log(worth)) < (0.4 if planted else 0.1)
+    found = common_worth(catalogue, bundles, bundles @ worth * rng.lognormal(0, 0.2, 60))
+    assert found / found.sum() == pytest.approx(worth / worth.sum(), abs=0.025 if planted else 0.01)
