@@ -101,8 +101,8 @@ TASKS = {
             warm=False,
         ),
         live(
-            "`start`, 1,000 bidders and 5,000 lots",
-            "--bidders 1000 --items 5000 --supply 1",
+            "`start`, 1,000 bidders and 5,000 lots of 1,000 items",
+            "--bidders 1000 --items 1000 --supply 5",
             slice(1),
             warm=False,
         ),

@@ -16,7 +16,7 @@ from mtica.allocation.compiled import compiled, in_batches, keep
 from mtica.allocation.moves import DICE, Moves
 from mtica.allocation.solver import Solver
 from mtica.allocation.valuations import DEFAULT_EFFORT, Effort, Valuations
-from mtica.clearing import Bids, determine_winners
+from mtica.clearing.outcome import pack_reports
 from mtica.market import Counts, Floats, Ints, Market, Mask, Reports
 from mtica.market.arrays import counts
 
@@ -84,7 +84,7 @@ class ExchangeValuations(Valuations):
     ) -> Counts:
         """The best that the search finds, whatever the `effort` asks: there is no MILP."""
         market = market.only(present)
-        start = determine_winners(market, Bids.from_reports(self.reports), solver, max_nodes=200)
+        start = pack_reports(market, self.reports, solver)
         lot = max(start.welfare, self.reports.values.max(initial=0)) / market.catalogue.items
         steps = max(_steps(_TRADE_STEPS / effort.searches**0.5, market), 2 * _BATCH)
         found = [

@@ -13,11 +13,11 @@ from mtica.allocation.valuations import Valuations
 from mtica.auction.chains import Changes, best_chain
 from mtica.auction.mechanism import Economy
 from mtica.auction.prices import clearing_prices
-from mtica.clearing import Bids, Winners, determine_winners
+from mtica.clearing.outcome import Winners, pack_reports
 from mtica.market import Counts, Floats, Ints, Market, Mask, Reports
 
 # Each winner costs a few searches, so only the largest are considered.
-_MOST_WINNERS, _NODES = 32, 200
+_MOST_WINNERS = 32
 # Bidders times goods times the pieces that are offered to each.
 _MOST_ENTRIES = 10**7
 # What a query must add to a payment in each pass, as a fraction of the lots' price per asker.
@@ -36,8 +36,7 @@ class Takeovers(NamedTuple):
 
 def pack(economy: Economy, reports: Reports) -> Winners:
     """A good allocation of the reports, within a limit on work."""
-    bids = Bids.from_reports(reports)
-    return determine_winners(economy.market, bids, economy.solver, max_nodes=_NODES)
+    return pack_reports(economy.market, reports, economy.solver)
 
 
 def takeovers(
@@ -51,7 +50,8 @@ def takeovers(
     market, best = economy.market, pack(economy, reports)
     held, queries, askers = best.allocation, np.zeros_like(market.caps), askers.copy()
     surplus = reports.value_of(held[:, None])[:, 0] - held @ market.reserve
-    winners = np.argsort(-surplus, kind="stable")[: min((surplus > 0).sum(), _MOST_WINNERS)]
+    most = min((surplus > 0).sum(), _MOST_WINNERS, _MOST_ENTRIES // held.size)
+    winners = np.argsort(-surplus, kind="stable")[:most]
     if not len(winners):
         return Takeovers(queries, best.welfare, 0.0)
     unsold = market.catalogue.supply - held.sum(axis=0)
@@ -83,7 +83,7 @@ def _offers(economy: Economy, held: Counts, freed: Ints, rng: np.random.Generato
     market = economy.market
     pieces = np.vstack([freed, *(_pieces(market, lots, rng) for lots in freed)])
     first = np.sort(np.unique(pieces, axis=0, return_index=True)[1])
-    pieces = pieces[first[: max(_MOST_ENTRIES // held.size, len(freed))], None]
+    pieces = pieces[first[: _MOST_ENTRIES // held.size], None]
     both = market.trim(np.vstack([pieces + held, pieces + 0 * held]), rng)
     return np.hstack([economy.history.demands.bundles, both.swapaxes(0, 1)])
 

@@ -40,8 +40,8 @@ def start(
     """An auction in which nothing has been asked."""
     if seed < 0:
         raise InputError(f"the seed must not be negative, but is {seed}")
-    market.check_queries(budget.max)
     market = market if mechanism.use_catalogue else market.unstructured()
+    market.check_queries(budget.max)
     mechanism.check(market)
     nothing = Reports.empty(market.bidders, 0, market.catalogue.goods)
     return AuctionState(mechanism, market, budget, seed, solver, History.of(nothing), nothing)

@@ -15,10 +15,11 @@ from mtica.clearing.conflicts import Conflicts
 from mtica.clearing.packing import Packing
 from mtica.clearing.payments import PaymentRule, charge, payment_rule
 from mtica.errors import SolverError
-from mtica.market import Counts, Floats, Ints, Market
+from mtica.market import Counts, Floats, Ints, Market, Reports
 
 # Of the largest bid, for `determine_winners`.
 _DIGITS = 10
+_PACKING_NODES, _PACKING_WORK = 200, 2 * 10**9
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,6 +127,14 @@ def determine_winners(
     welfare, prices = float(surplus[won].sum()), market.reserve + unit * best.prices
     bound = welfare if best.bound is None else max(welfare, best.bound * unit)
     return Winners(*_by_bidder(market, bids, won), welfare, bound, best.bound is None, prices)
+
+
+def pack_reports(market: Market, reports: Reports, solver: Solver) -> Winners:
+    """A good allocation of the reports, within a limit on work."""
+    # A node's LP takes about one pass over the bundles' entries for each good.
+    node = max(int(np.count_nonzero(reports.bundles)) * market.catalogue.goods, 1)
+    nodes = min(1 + _PACKING_WORK // node, _PACKING_NODES)
+    return determine_winners(market, Bids.from_reports(reports), solver, max_nodes=nodes)
 
 
 def welfare_without(

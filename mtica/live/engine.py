@@ -79,6 +79,8 @@ def state_of(record: Record, solving: Solving) -> "AuctionState":
         # A bidder cannot tell identical lots apart, so no mechanism may ask as if it could.
         replace(auction.PRESETS[settings.mechanism], use_catalogue=True),
         record.rules.market,
+        # Its own budget was checked when it began, perhaps against an earlier release's limits.
+        auction.QueryBudget(max=1),
         seed=settings.seed,
         solver=solving.solver(settings),
     )

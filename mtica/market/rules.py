@@ -19,6 +19,8 @@ MAX_QUERIES = 500
 _MAX_CELLS = 60_000_000
 # The largest markets get a leaner learner, which has room for so many in any case.
 _ALWAYS_ALLOWED = 10
+# Bidders x reports x goods. At five times this a round passed 8 GB, and its LPs took minutes.
+_MAX_ENTRIES = 10_000_000
 # Stands for a rule that was not given, until `__post_init__` fills it in.
 _UNSET = cast(Any, None)
 
@@ -92,12 +94,14 @@ class Market:
     @property
     def most_reports(self) -> int:
         """How many reports of each bidder a learner has the memory for."""
-        return max(_MAX_CELLS // (self.bidders * (3 * self.catalogue.items + 500)), _ALWAYS_ALLOWED)
+        fitted = _MAX_CELLS // (self.bidders * (3 * self.catalogue.items + 500))
+        return min(max(fitted, _ALWAYS_ALLOWED), _MAX_ENTRIES // self.caps.size)
 
     def check_queries(self, queries: int) -> None:
         """Refuses a budget whose last rounds would run out of memory."""
         if queries > self.most_reports:
-            size = f"{self.bidders:,} bidders and {self.catalogue.items:,} lots"
+            lots, goods = self.catalogue.items, self.catalogue.goods
+            size = f"{self.bidders:,} bidders and {lots:,} {'distinct ' * (goods == lots)}lots"
             raise InputError(f"{size} allow at most {self.most_reports} queries, not {queries}")
 
     @cached_property

@@ -255,3 +255,5 @@ def test_a_budget_that_would_outgrow_memory_is_refused_at_the_start():
     assert start(PRESETS["mtica"], market, QueryBudget(max=10)).left == 10
     with pytest.raises(InputError, match="5,000 lots allow at most 10 queries, not 11"):
         start(PRESETS["mtica"], market, QueryBudget(max=11))
+    with pytest.raises(InputError, match="5,000 distinct lots allow at most 2 queries, not 10"):
+        start(PRESETS["mlca"], market, QueryBudget(max=10))
