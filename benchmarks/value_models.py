@@ -28,6 +28,10 @@ FAMILIES = {
     "compute": (sim.Compute(), {"zones": 40}),
     "freight": (sim.Freight(), {"cities": 100}),
     "timber": (sim.Timber(), {"stands": 180}),
+    "buses": (sim.Buses(), {"districts": 100}),
+    "permits": (sim.Permits(), None),  # Its bidders would have too many bundles to list.
+    "pipelines": (sim.Pipelines(), {"columns": 40}),
+    "power": (sim.Power(), None),  # It takes at most 96 periods.
 }
 SATS = {
     "gsvm": sim.Gsvm(),
@@ -67,6 +71,8 @@ def time_large() -> None:
             "bidders": {"bidders": 10 * simulator.bidders},
             "items": items,
         }.items():
+            if change is None:
+                continue
             demand, solving, gap, charging = measure(replace(simulator, **change)(1))
             row(f"`{name}`", what, demand, solving, f"{gap:.0e}" if gap > 1e-9 else "0", charging)
 
