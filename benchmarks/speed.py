@@ -9,6 +9,7 @@ on the rows that 0.2.0 can run. `--only` keeps the rows whose name holds the tex
 import argparse
 import json
 import os
+import shutil
 import statistics
 import tempfile
 import timeit
@@ -68,6 +69,25 @@ def clear(bidders: int, each: int) -> Task:
     return Task(f"`mtica-clear`, {bidders} bidders with {each} bids on 18 items", run, warm=False)
 
 
+def report(runs: int) -> Task:
+    """Of two mechanisms. One run of each stands for all seeds, with its efficiency blurred."""
+
+    def run(folder: Path) -> Usage:
+        train("-m auction=gsvm mechanism=random_queries,random_partitions").run(folder)
+        for path in list(folder.rglob("result.json")):
+            record = json.loads(path.read_text())
+            for seed in range(2, runs // 2 + 1):
+                record["config"]["seed"] = seed
+                blurred = record | {"efficiency": record["efficiency"] * (1 - seed % 7 / 100)}
+                (copy := folder / "runs" / f"{path.parent.name}-{seed}").mkdir()
+                (copy / path.name).write_text(json.dumps(blurred))
+        usage = python(MAIN.format("experiment.report"), folder / "runs")
+        shutil.rmtree(folder / "runs")
+        return usage
+
+    return Task(f"`mtica-report`, {runs:,} runs", run, warm=False)
+
+
 def call(code: str, **options: bool) -> Task:
     return Task(f"`{code}`", lambda _: python(f"import mtica; {code}"), **options)
 
@@ -86,6 +106,9 @@ TASKS = {
         live("`start`, 3 bidders and 12 lots", THREE, slice(1), old=True, warm=False),
         live("`submit` that closes their first round", THREE, slice(1, 2), old=True),
         clear(10, 100),
+        train("auction=budget_single", warm=False),
+        train("auction=mrvm_10 mechanism=cca", warm=False),
+        report(100),
     ],
     "large": [
         train("auction=mrvm_50 auction.items=980", warm=False),
@@ -113,6 +136,15 @@ TASKS = {
             warm=False,
         ),
         clear(100, 1000),
+        train(
+            "auction=additive_2x2 auction.bidders=5 auction.items=10 mechanism=truthful", warm=False
+        ),
+        train(
+            "auction=mrvm_50 auction.local=30 auction.regional=40 auction.national=30 "
+            "mechanism=cca",
+            warm=False,
+        ),
+        report(1000),
     ],
 }
 
@@ -123,7 +155,8 @@ def measure(task: Task, checkout: Path) -> tuple[str, float, str]:
         os.environ |= {"MTICA_CACHE_DIR": f"{name}/cache", "PYTHONPATH": str(checkout.resolve())}
         usages = [task.run(Path(tempfile.mkdtemp(dir=name))) for _ in range(1 + task.warm)]
         results = [json.loads(path.read_text()) for path in Path(name).rglob("result.json")]
-    efficiency = f"{statistics.mean(each['efficiency'] for each in results):.3f}" if results else ""
+    shares = [each["efficiency"] for each in results if "efficiency" in each]
+    efficiency = f"{statistics.mean(shares):.3f}" if shares else ""
     return " / ".join(f"{each.seconds:.1f}" for each in usages), usages[0].gigabytes, efficiency
 
 
