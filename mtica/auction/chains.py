@@ -31,6 +31,18 @@ class Changes(NamedTuple):
         return Changes(self.bidder[rows], self.lots[rows], self.gain[rows])
 
 
+def promise(changes: Changes, free: Ints, prices: Floats) -> Floats:
+    """What each change may gain as the first of a chain, [changes]."""
+    dtype = changes.lots.dtype
+    return changes.gain + _outlook(free.astype(dtype) - changes.lots, prices.astype(dtype))
+
+
+def most_promising(promises: Floats) -> Ints:
+    """The rows that are worth searching. A promise of minus infinity rules one out."""
+    rows = _largest(promises, _MOST_CHANGES)
+    return rows[promises[rows] > -np.inf]
+
+
 def best_chain(changes: Changes, free: Ints, prices: Floats) -> tuple[float, Ints]:
     """The gain and the rows of good changes, one per bidder, that need only the `free` lots.
 
@@ -38,9 +50,7 @@ def best_chain(changes: Changes, free: Ints, prices: Floats) -> tuple[float, Int
     """
     spare: Floats = free[None].astype(changes.lots.dtype)
     prices = prices.astype(spare.dtype)
-    promise = changes.gain + _outlook(spare - changes.lots, prices)
-    rows = np.argsort(-promise, kind="stable")[:_MOST_CHANGES]
-    bidder, lots, gain = changes.at(rows)
+    bidder, lots, gain = changes
     takes, gives = ((sign * lots > 0).T.astype(np.float32) for sign in (1, -1))
     chains, gains = np.zeros((1, 0), int), np.zeros(1)
     best, best_gain = chains[0], 0.0
@@ -56,11 +66,18 @@ def best_chain(changes: Changes, free: Ints, prices: Floats) -> tuple[float, Int
         finished = np.where((spare >= 0).all(axis=1), gains, 0)
         if finished.max() > best_gain:
             best, best_gain = chains[finished.argmax()], finished.max()
-        kept = np.argsort(-gains - _outlook(spare, prices), kind="stable")[: 2 * _WIDTH]
-        first = np.unique(np.sort(chains[kept], axis=1), axis=0, return_index=True)[1]
-        kept = kept[np.sort(first)[:_WIDTH]]
+        kept = _largest(gains + _outlook(spare, prices), 2 * _WIDTH)
+        alike = [frozenset(each) for each in chains[kept].tolist()]
+        kept = kept[[alike.index(each) for each in dict.fromkeys(alike)][:_WIDTH]]
         spare, gains, chains = spare[kept], gains[kept], chains[kept]
-    return float(best_gain), rows[best]
+    return float(best_gain), best
+
+
+def _largest(scores: Floats, count: int) -> Ints:
+    """Their rows, best first and ties in order, without sorting the rest."""
+    least = np.partition(scores, -count)[-count] if len(scores) > count else -np.inf
+    rows = np.flatnonzero(scores >= least)
+    return rows[np.argsort(-scores[rows], kind="stable")[:count]]
 
 
 def _outlook(spare: Floats, prices: Floats) -> Floats:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mtica.allocation.valuations import Valuations
-from mtica.auction.chains import Changes, best_chain
+from mtica.auction.chains import Changes, best_chain, most_promising, promise
 from mtica.auction.mechanism import Economy
 from mtica.auction.prices import clearing_prices
 from mtica.clearing.outcome import Winners, pack_reports
@@ -59,16 +59,19 @@ def takeovers(
     changes, unasked, prices = _changes(economy, valuations, reports, offers, held, surplus, askers)
 
     paid, per_asker = np.zeros(market.bidders), held[winners].sum(0) @ prices / max(askers.sum(), 1)
+    promises = [promise(changes, held[winner] + unsold, prices) for winner in winners]
     for cost in np.multiply(_QUERY_COSTS, per_asker):
-        for winner in winners:
+        for winner, promised in zip(winners, promises, strict=True):
             free = held[winner] + unsold
             room = min(surplus[winner], free @ prices) - paid[winner]
             if cost < np.inf and (room < cost or not askers.any()):
                 continue
             usable = ~unasked | askers[changes.bidder] & (cost < np.inf)
-            rows = np.flatnonzero(usable & (changes.bidder != winner))
-            net = changes._replace(gain=changes.gain - np.where(unasked, cost, 0))
-            gain, chain = best_chain(net.at(rows), free, prices)
+            usable &= changes.bidder != winner
+            charge = np.where(unasked, cost, 0)
+            rows = most_promising(np.where(usable, promised - charge, -np.inf))
+            net = changes.at(rows)._replace(gain=changes.gain[rows] - charge[rows])
+            gain, chain = best_chain(net, free, prices)
             if gain > paid[winner]:
                 chain = rows[chain]
                 paid[winner], new = changes.gain[chain].sum(), chain[unasked[chain]]
