@@ -1,6 +1,6 @@
 """`Valuations` that are a discounted sum of one table per group of goods."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -181,6 +181,22 @@ class TableValuations(SurfaceValuations):
         more = 2 ** options.shape[1].bit_length() - options.shape[1]
         costs = np.pad(costs, ((0, 0), (0, 0), (0, more)), constant_values=_FORBIDDEN)
         return np.pad(options, ((0, 0), (0, more), (0, 0))), costs
+
+    def regrets(self, market: Market, held: Counts) -> Floats:
+        dual = shortlisted_dual(self.problem(market), rough=True)
+        cost = (self.grid.spread(held) * dual.prices).sum(axis=(1, 2))
+        best = dual.best_utility[: market.bidders]
+        return self.value_scale * (best + cost) - self.values(held[:, None])[:, 0]
+
+    def reallocate(self, market: Market, held: Counts, movers: Mask, solver: Solver) -> Counts:
+        """Nobody moves if that would break a limit that spans groups."""
+        problem, allocation = self.problem(market), held.copy()
+        parties = np.r_[np.flatnonzero(movers), market.bidders : len(problem.table)]
+        left = problem.supply - held[~movers].sum(axis=0)
+        table, factor = problem.table[parties], problem.factor[parties]
+        problem = replace(problem, table=table, factor=factor, supply=left)
+        allocation[movers] = tables.solve(problem, solver, gap=1.0, **_WORK)[0][: movers.sum()]
+        return allocation if market.is_feasible(allocation) else held
 
     def demand(self, prices: Floats, market: Market) -> Counts:
         with self.precision():

@@ -56,3 +56,14 @@ class Valuations(Protocol):
     def prices(self, market: Market) -> Floats | None:
         """Prices [goods] that nearly clear the market, or None where there is no cheap way."""
         return None
+
+
+@runtime_checkable
+class Revisable(Valuations, Protocol):
+    """Valuations that can improve a feasible allocation `held`, [bidders, goods], in part."""
+
+    def regrets(self, market: Market, held: Counts) -> Floats:
+        """The profit that each bidder misses with its bundle at clearing prices, [bidders]."""
+
+    def reallocate(self, market: Market, held: Counts, movers: Mask, solver: Solver) -> Counts:
+        """A good allocation in which all but the `movers` keep their bundles."""

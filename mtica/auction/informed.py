@@ -10,6 +10,7 @@ from mtica.allocation.valuations import Effort
 from mtica.auction.mechanism import Economy, QueryRule
 from mtica.auction.narrowing import Narrowing
 from mtica.auction.phases import Phased, require
+from mtica.auction.revisions import revisable, revised, worthwhile
 from mtica.auction.shares import best_shares
 from mtica.auction.takeovers import takeovers
 from mtica.learning.base import CONTENDERS, Learner, Posterior
@@ -20,6 +21,12 @@ from mtica.settings import settings
 Fraction = Annotated[float, Field(ge=0, le=1)]
 # With more queries left than this, some can be risked on bundles that may disappoint.
 _FEW_QUERIES = 5
+# An allocation is asked half-way through, and in a long auction in the round of this number.
+_FIRST_SHARES = 5
+# The part of the bidders that a round of information may move.
+_MOVED = 0.5
+# The revenue, over the welfare, that is taken to be lost if a round asks nobody a takeover.
+_FORGONE = 0.06
 
 
 @settings
@@ -43,8 +50,9 @@ class Opening:
 class Information:
     """Asks the bundle that tells most about the bundles that a bidder might win.
 
-    Once the best allocation is fairly clear it asks that, which teaches about as much and leaves
-    reports that fit together, should the auction end early.
+    Half-way through it asks the best allocation, which teaches about as much and leaves reports
+    that fit together, should the auction end early. After that, valuations that are `Revisable`
+    revise it for half of the bidders. Others ask it in every round in which it is fairly clear.
 
     Attributes:
         allocation_rounds: The fraction of the rounds, at the end, that it leaves to later phases.
@@ -71,15 +79,23 @@ class Information:
     ) -> Counts:
         if estimate is None:
             return Opening()(economy, estimate, rng)
-        market, drawn = economy.market.only(economy.present), estimate.draw(rng)
-        shares = best_shares(economy, estimate.mean(), rng, Effort(searches=2))
-        both = np.stack([shares, best_shares(economy, drawn, rng, Effort(searches=CONTENDERS))], 1)
-        expected, best = (drawn.values(both) - both @ market.reserve).sum(axis=0)
-        bundles = shares * (expected >= (1 - self.regret) * best)
+        market, mean = economy.market.only(economy.present), estimate.mean()
+        since = economy.round - min(economy.rounds // 2, _FIRST_SHARES)
+        bundles, targets = np.zeros_like(market.caps), []
+        if not since:
+            bundles = best_shares(economy, mean, rng, Effort(searches=2))
+        elif (valuations := revisable(economy, mean)) is None:
+            shares, drawn = best_shares(economy, mean, rng, Effort(searches=2)), estimate.draw(rng)
+            other = best_shares(economy, drawn, rng, Effort(searches=CONTENDERS))
+            targets = [both := np.stack([shares, other], axis=1)]
+            expected, best = (drawn.values(both) - both @ market.reserve).sum(axis=0)
+            bundles = shares * (expected >= (1 - self.regret) * best)
+        elif since > 0:
+            bundles = revised(economy, valuations, _MOVED)
         if not (economy.wanted & economy.is_known(bundles)).any():
             return bundles
-        targets = np.hstack([both, estimate.contenders(market, economy.solver, rng)])
-        return _filled(economy, estimate, bundles, targets, rng)
+        targets.append(estimate.contenders(market, economy.solver, rng))
+        return _filled(economy, estimate, bundles, np.hstack(targets), rng)
 
 
 @settings
@@ -93,8 +109,8 @@ class Allocation:
         method: `auto` limits the work; `milp` proves the gap.
         gap: Relative, for the MILP.
         takeover_rounds: The fraction of the rounds, at the end, that ask takeovers.
-        revenue_weight: Such a round asks everyone a takeover, and nobody its share, if that is
-            expected to raise the welfare plus so much of the revenue.
+        revenue_weight: Such a round asks more bidders a takeover, and fewer or none a share, if
+            that is expected to raise the welfare plus so much of the revenue.
     """
 
     method: Literal["auto", "milp"] = "auto"
@@ -139,13 +155,15 @@ class Allocation:
         late: bool,
         rng: np.random.Generator,
     ) -> Counts:
+        if revising := revisable(economy, estimate.mean()) if late else None:
+            shares = worthwhile(economy, revising, shares, self.revenue_weight * _FORGONE)
         reports, new = without_wild(economy.history).reports, ~economy.is_known(shares)
         expected = reports.add(
             shares[:, None], estimate.mean().values(shares[:, None]), new[:, None]
         )
         valuations = estimate.cautious()
         plans = [takeovers(economy, valuations, expected, economy.wanted & ~new, rng)]
-        if late and new.any():
+        if late and new.any() and not revising:
             plans.append(takeovers(economy, valuations, reports, economy.wanted, rng))
         plan = max(plans, key=lambda each: each.welfare + self.revenue_weight * each.revenue)
         return np.where(plan.bundles.any(axis=1, keepdims=True), plan.bundles, shares)

@@ -23,6 +23,8 @@ from mtica.settings import settings
 _CONTESTS = np.array([4, 5, 7, 12, 20, 33, 54, 88, 143, 232])
 # How many of the latest contests count; one report in so many is held out.
 _REMEMBERED, _FOLDS = 3, 6
+# The quick learner leads if it forecast one of so many latest rounds well.
+_FORGIVEN = 4
 # A contest is judged on evenly spaced bidders: at least so many, and under twice as many.
 _JURY = 60
 
@@ -82,7 +84,8 @@ class AdaptiveLearner(HierarchicalLearner):
         # Informative queries are those that nobody can forecast, so a few bad rounds say little
         # against the quick learner, and one good round says much for it.
         quick = type(candidates[0]) is HierarchicalLearner
-        if quick and any(error(candidates[0], reports - back) == 1 for back in range(_REMEMBERED)):
+        latest = range(reports, max(reports - _FORGIVEN, 1), -1)
+        if quick and any(error(candidates[0], count) <= self.advantage for count in latest):
             return candidates[0]
         step = max(market.bidders // _JURY, 1)
         for count in reached:

@@ -81,6 +81,7 @@ class InformationSearch:
         children: Candidates in each generation.
         generations: In all.
         fresh_generations: The first so many are random, not mutations of the best.
+        copying: The share of the candidates that take some parts, or all, from a target.
         common_weight: Of learning the weights that bidders have in common; the targets have 1.
         everything_weight: Of learning the bidder's value of all that it may win.
     """
@@ -88,5 +89,6 @@ class InformationSearch:
     children: PositiveInt = 32
     generations: PositiveInt = 12
     fresh_generations: PositiveInt = 3
-    common_weight: NonNegativeFloat = 0.03
+    copying: Annotated[float, Field(ge=0, le=1)] = 0.5
+    common_weight: NonNegativeFloat = 0.25
     everything_weight: NonNegativeFloat = 0.005

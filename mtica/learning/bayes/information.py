@@ -35,12 +35,12 @@ def most_informative(
 ) -> jax.Array:
     """One bidder's query [goods], from draws of its weights and its targets [k, goods]."""
     # JAX's generator would take longer to compile than the search takes to run.
-    columns = network.parts().max() + 3 + network.catalogue.kinds
+    columns = network.parts().max() + 4 + network.catalogue.kinds
     uniforms = rng.random((search.generations, search.children, columns), np.float32)
     # Rules bring a few targets more or fewer, and each new number would be compiled anew.
     places = -(-(len(targets) + 1) // _TARGETS) * _TARGETS
     share = (np.arange(places)[:, None] < len(targets)) / len(targets)
-    targets = np.resize(targets, (places, targets.shape[1]))
+    targets = np.resize(targets, (places, targets.shape[1])).astype(rules.reach.dtype)
     return _search(network, noise, search, belief, draws, targets, share, asked, rules, uniforms)
 
 
@@ -66,7 +66,7 @@ def _search(
 
     moves = (draws - draws.mean(axis=0)) / len(draws) ** 0.5
     covariance = moves.T @ moves if moves.shape[1] < 2 * len(moves) else None
-    probes = lots(uniforms[-1, :, parts:-2] ** 1.5)
+    probes = lots(uniforms[-1, :, parts:-3] ** 1.5)
     _, slopes = network.linearise(mean, network.encode(jnp.vstack([reach, probes, targets])))
     everything, probed, aimed = jnp.split(slopes, [1, 1 + len(probes)])
     # Every report also teaches the common weights, so even a sure loser is worth asking.
@@ -85,13 +85,20 @@ def _search(
 
     def generation(best: tuple[jax.Array, ...], step: tuple[jax.Array, ...]) -> tuple[Any, None]:
         (best_score, on, pattern), (uniforms, fresh) = best, step
-        by_part, by_kind, first, second = jnp.split(uniforms, np.cumsum([parts, kinds, 1]), axis=1)
+        ends = np.cumsum([parts, kinds, 1, 1])
+        by_part, by_kind, first, second, third = jnp.split(uniforms, ends, axis=1)
         # A child is new, or flips about one part, or changes the counts in some or all parts.
         recount = first < 0.3
         flipped = on ^ ((by_part < 1.3 / parts) & ~recount)
         changed = fresh | recount & ((second < 0.5) | (by_part < 0.25)[:, part])
         ons = jnp.where(fresh, by_part < 1.2 * first**2, flipped)
         patterns = jnp.where(changed, lots(by_kind * jnp.where(fresh, 3 * second, 1.5)), pattern)
+        # Or it copies a target, or some parts of one: near the targets the misfit matters least.
+        copying = third < search.copying
+        target = targets[(third[:, 0] / (search.copying or 1) * len(targets)).astype(int)]
+        copied = fresh | (by_part < 0.6 * first + 1 / parts)
+        ons = jnp.where(copying, on | copied, ons)
+        patterns = jnp.where(copying, jnp.where(copied[:, part], target, pattern), patterns)
         bundles = ons[:, part] * patterns
         if len(rules.weights) or rules.minimum is not None:
             bundles = rules.nearest(bundles, priority=by_part[:, part])
