@@ -28,6 +28,13 @@ _CPU_OPTIONS = {
 
 # Makes the compiler store a result instead of recomputing it.
 keep = jax.lax.optimization_barrier
+# XLA aborts on a barrier in a loop that touches under a kilobyte, as it may with fewer bidders.
+_MANY_BIDDERS = 32
+
+
+def keep_if_large(arrays: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
+    """`keep` for a small loop, on arrays that end with a bidder axis."""
+    return keep(arrays) if arrays[0].shape[-1] >= _MANY_BIDDERS else arrays
 
 
 @cache

@@ -13,7 +13,7 @@ import numpy as np
 from flax import struct
 from scipy.spatial.distance import cdist
 
-from mtica.allocation.compiled import keep
+from mtica.allocation.compiled import keep_if_large
 from mtica.allocation.network_milp import Layers
 from mtica.allocation.surface import Surface
 from mtica.market import Floats, Reports
@@ -82,7 +82,7 @@ class OptimisticSurface(Surface):
         further = self.misfit.distance[good] * (abs(excess + lots) - abs(excess))
         value += self.networks.change(sums, good, lots)
         # All reading ends here, so that the sums can change in place.
-        value, further, lots = keep((value, further, lots))
+        value, further, lots = keep_if_large((value, further, lots))
         return self.networks.shift(sums, good, lots), value, apart + further
 
     def value(self, state: Any) -> jax.Array:

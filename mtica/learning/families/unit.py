@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
-from mtica.allocation.compiled import compiled, keep
+from mtica.allocation.compiled import compiled, keep_if_large
 from mtica.allocation.network_milp import Layers
 from mtica.allocation.search import SurfaceValuations
 from mtica.allocation.surface import Surface
@@ -148,7 +148,7 @@ class UnitSurface(Surface):
     def shift(self, state: Any, good: jax.Array, lots: jax.Array) -> Any:
         counts, units, progress = state
         # Unless the counts are read before they change, XLA copies them all for every lot.
-        rise, lots = keep((self._rise(counts, good, lots), lots))
+        rise, lots = keep_if_large((self._rise(counts, good, lots), lots))
         units = units.at[self.fed[good]].add(rise)
         return _State(counts.at[good].add(lots), units, progress + lots * self.progress[good])
 
