@@ -82,7 +82,8 @@ class InformationSearch:
         generations: In all.
         fresh_generations: The first so many are random, not mutations of the best.
         copying: The share of the candidates that take some parts, or all, from a target.
-        common_weight: Of learning the weights that bidders have in common; the targets have 1.
+        common_weight: Of learning the weights that bidders have in common, divided among the
+            bidders. Each one's targets have 1.
         everything_weight: Of learning the bidder's value of all that it may win.
     """
 
@@ -90,5 +91,5 @@ class InformationSearch:
     generations: PositiveInt = 12
     fresh_generations: PositiveInt = 3
     copying: Annotated[float, Field(ge=0, le=1)] = 0.5
-    common_weight: NonNegativeFloat = 0.25
+    common_weight: NonNegativeFloat = 4.0
     everything_weight: NonNegativeFloat = 0.005

@@ -102,7 +102,7 @@ class HierarchicalEstimate(Posterior):
         self, market: Market, asked: Counts, targets: Counts, who: Mask, rng: np.random.Generator
     ) -> Counts:
         bundles, rules = np.zeros_like(market.caps), Rules.of(market)
-        search = partial(most_informative, self.network, self.noise, self.information)
+        search = partial(most_informative, self.network, self.noise, self.information, len(who))
         # The spread is what will remain when all that was asked is answered, so two queries in
         # one round do not ask for the same information.
         bidders = np.flatnonzero(who)

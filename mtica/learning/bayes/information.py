@@ -26,6 +26,7 @@ def most_informative(
     network: CatalogueNetwork,
     noise: NoisePrior,
     search: InformationSearch,
+    bidders: int,
     belief: Belief,
     draws: Floats,
     targets: Counts,
@@ -41,7 +42,8 @@ def most_informative(
     places = -(-(len(targets) + 1) // _TARGETS) * _TARGETS
     share = (np.arange(places)[:, None] < len(targets)) / len(targets)
     targets = np.resize(targets, (places, targets.shape[1])).astype(rules.reach.dtype)
-    return _search(network, noise, search, belief, draws, targets, share, asked, rules, uniforms)
+    aims = targets, share, np.float64(search.common_weight / bidders)
+    return _search(network, noise, search, belief, draws, *aims, asked, rules, uniforms)
 
 
 @compiled(0, 1, 2)
@@ -53,6 +55,7 @@ def _search(
     draws: jax.Array,
     targets: jax.Array,
     share: jax.Array,
+    common_weight: jax.Array,
     asked: jax.Array,
     rules: Rules,
     uniforms: jax.Array,
@@ -70,7 +73,7 @@ def _search(
     _, slopes = network.linearise(mean, network.encode(jnp.vstack([reach, probes, targets])))
     everything, probed, aimed = jnp.split(slopes, [1, 1 + len(probes)])
     # Every report also teaches the common weights, so even a sure loser is worth asking.
-    probed *= network.layout().common * (search.common_weight / len(probes)) ** 0.5
+    probed *= network.layout().common * (common_weight / len(probes)) ** 0.5
     aims = jnp.vstack([(aimed - (share * aimed).sum(axis=0)) * jnp.sqrt(share), probed])
 
     def score(bundles: jax.Array) -> jax.Array:

@@ -26,6 +26,8 @@ _OWN_WEIGHTS = 4
 # Allocation tabulates every bidder's value of every choice of lots within a group.
 _MAX_TABLE = 20_000_000
 _CONTENDERS = 48
+# They are demands at this fraction of the prices, so that near misses count too.
+_DISCOUNT = 0.92
 # Demands stand for what a bidder might win if the limits leave at least this share of their lots.
 _KEPT = 0.9
 
@@ -76,11 +78,11 @@ class MrvmNetwork(CatalogueNetwork):
         value_scale: float,
         rng: np.random.Generator,
     ) -> Counts | None:
-        """Each bidder's demand under many draws, at prices that clear the market under one."""
+        """Each bidder's demand under many draws, just below prices that clear one of them."""
         draws, grid = sample(_CONTENDERS), self.grid()
         # Expected values are less spread out than true ones, so prices come from a draw.
         options, costs = self.valuations(draws[:, 0], value_scale).offers(market)
-        choice = np.asarray(_demands(self, mean, draws, options, costs))
+        choice = np.asarray(_demands(self, mean, draws, options, _DISCOUNT * costs))
         demands = grid.gather(options[np.arange(len(options)), choice]).swapaxes(0, 1)
         trimmed = market.trim(demands, rng)
         return trimmed.swapaxes(0, 1) if trimmed.sum() >= _KEPT * demands.sum() else None
