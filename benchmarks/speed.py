@@ -105,6 +105,7 @@ TASKS = {
         call("mtica.run('bands')"),
         live("`start`, 3 bidders and 12 lots", THREE, slice(1), old=True, warm=False),
         live("`submit` that closes their first round", THREE, slice(1, 2), old=True),
+        live("`submit` of their second, which needs a fit", THREE, slice(2, 3), old=True),
         clear(10, 100),
         train("auction=budget_single", warm=False),
         train("auction=mrvm_10 mechanism=cca", warm=False),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -151,6 +152,15 @@ class TableValuations(SurfaceValuations):
         stride = grid.choice(np.eye(catalogue.goods, dtype=np.int32)).sum(axis=1).astype(np.int32)
         group = np.array(catalogue.group_of_good, np.int32)
         return cls(TableSurface(table, factor, group, stride), value_scale, grid)
+
+    def values(self, bundles: Ints) -> Floats:
+        """Looked up on the host, which spares a program."""
+        chex.assert_rank(bundles, 3)
+        table, factor = np.asarray(self.surface.table), np.asarray(self.surface.factor)
+        choice = self.grid.choice(np.minimum(bundles, self.grid.gather(self.grid.supply))).mT
+        total = np.take_along_axis(table, choice, axis=2).sum(axis=1, dtype=float)
+        missed = (choice == 0).sum(axis=1).clip(max=2)
+        return self.value_scale * total * np.take_along_axis(factor, missed, axis=1)
 
     def problem(self, market: Market) -> tables.TableProblem:
         """With reserves, the seller is a last bidder."""

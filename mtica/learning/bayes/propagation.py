@@ -52,8 +52,8 @@ class Approximation(NamedTuple):
 def _hazard(z: Floats) -> tuple[Floats, Floats]:
     """The normal density over its distribution function at z, and the logarithm of that."""
     # Past 6 the distribution function is 1, and soon `erfcx` would overflow.
-    low = np.minimum(z, 6)
-    log_hazard = (low**2 - z**2) / 2 - np.log(erfcx(-low / 2**0.5) * (np.pi / 2) ** 0.5)
+    log_hazard, low = -(z**2 + np.log(2 * np.pi)) / 2, z < 6
+    log_hazard[low] = -np.log(erfcx(-z[low] / 2**0.5) * (np.pi / 2) ** 0.5)
     return np.exp(log_hazard.clip(min=-100)), log_hazard
 
 
