@@ -94,9 +94,10 @@ class ExchangeValuations(Valuations):
         tried = np.stack([*(market.trim(each, rng) for each in found), start.allocation], axis=1)
         return tried[:, (self.moments(tried)[0] - tried @ market.reserve).sum(axis=0).argmax()]
 
-    def demand(self, prices: Floats, market: Market) -> Counts:
-        rates = np.zeros(_steps(_PRICE_STEPS, market))
-        found = self._adjust(market, prices, rates, np.random.default_rng(0))[1]
+    def demand(self, prices: Floats, market: Market, near: Counts | None = None) -> Counts:
+        """A guess `near` the answer, [bidders, goods], makes the search shorter."""
+        rates = np.zeros(_steps(_PRICE_STEPS if near is None else _BATCH, market))
+        found = self._adjust(market, prices, rates, np.random.default_rng(0), near)[1]
         profits = self.moments(found)[0] - np.einsum("ikg,ig->ik", found, prices)
         return found[np.arange(len(found)), profits.argmax(axis=1)]
 
@@ -130,14 +131,20 @@ class ExchangeValuations(Valuations):
         return np.asarray(holdings)[:bidders, :, 0].astype(np.int32)
 
     def _adjust(
-        self, market: Market, prices: Floats, rates: Floats, rng: np.random.Generator
+        self,
+        market: Market,
+        prices: Floats,
+        rates: Floats,
+        rng: np.random.Generator,
+        near: Counts | None = None,
     ) -> tuple[Floats, Counts]:
         """The first bidder's mean prices in the last steps, and demands [bidders, draws, goods]."""
         prices = np.broadcast_to(prices, market.caps.shape) / self.value_scale
         floor = np.maximum(market.reserve / self.value_scale, 1e-3 * prices.mean()) * rates.any()
         known = self.reports.bundles
         fixed = Moves.of(market), *_floats(self.share, known, market.catalogue.supply, floor)
-        state = _floats(prices, np.zeros((*prices.shape, self.share.shape[1])))
+        start = np.zeros(prices.shape) if near is None else near
+        state = _floats(prices, start[..., None].repeat(self.share.shape[1], axis=-1))
         for rate in rates.astype(np.float32).reshape(-1, _BATCH):
             dice = rng.random((_BATCH, 2, DICE, market.bidders, _OFFERS), np.float32)
             state, mean = _tatonnement(self.draws, *fixed, state, dice, rate)

@@ -30,7 +30,7 @@ _UNBOUNDED = 1e30
 _STUCK = 4
 # An interval's deviation, as a multiple of the draws'. Above the mean it also holds a multiple of
 # the noise, past that of exact reports.
-_SPREAD, _NOISE, _EXACT = 0.9, 2.2, 0.02
+_SPREAD, _NOISE, _EXACT, _ROUNDING = 0.9, 2.2, 0.02, 2e-4
 # Networks that misfit overrate far more often than they underrate. So the lower end moves towards
 # what the reports prove. In each deviation it goes a little of the way, and more for the
 # misjudgement and for the draws' disagreement on large bundles.
@@ -106,6 +106,7 @@ class NestedEstimate(Posterior):
     def interval(self, bundles: Ints, level: float = 0.9) -> tuple[Floats, Floats]:
         """Normal, but longer below: down to what the reports prove, if the networks cannot fit."""
         mean, spread = self.valuations.moments(bundles)
+        spread = np.hypot(spread, _ROUNDING * mean)
         reach = NormalDist().inv_cdf(tails(level)[1])
         doubt = reach * _DOUBT @ [1, self._misjudged, self._disagreement]
         doubt = min(doubt, _MOST_DOUBT) if self.info.converged else 1
@@ -147,19 +148,16 @@ class NestedEstimate(Posterior):
     @cached_property
     def _misjudged(self) -> float:
         """The profit that the latest demands passed up, by the bare networks, over their worth."""
-        market, demands, draws = (
-            self.market,
-            self.demands,
-            cast(BoundedDraws, self.valuations.draws),
-        )
+        market, demands = self.market, self.demands
         if not demands.mask.any():
             return 0.0
-        prices, answered = demands.prices[:, -1], demands.mask[:, -1]
+        prices, named, answered = demands.prices[:, -1], demands.bundles[:, -1], demands.mask[:, -1]
+        draws = cast(BoundedDraws, self.valuations.draws)
         none = {
             name: np.full(getattr(draws, name).shape, _UNBOUNDED) for name in ("most", "profits")
         }
         bare = self._with(least=np.zeros(draws.least.shape), **none)
-        both = np.stack([bare.demand(prices, market), demands.bundles[:, -1]], axis=1)
+        both = np.stack([bare.demand(prices, market, named), named], axis=1)
         values = bare.values(both) * answered[:, None]
         best, chosen = (values - np.einsum("ikg,ig->ik", both, prices)).T
         worth = max(prices.max(axis=0) @ market.catalogue.supply, values[:, 1].sum())
