@@ -23,6 +23,8 @@ from mtica.market import Floats, Market
 from mtica.settings import settings
 
 _STEPS_PER_STAGE, _FRESH_RIVALS = 5, 4 * (WIDTH - 1)
+# Bidders times goods, up to which twice the chains take only about a third longer.
+_SMALL = 600
 _MAX_SPEED, _CURVATURE_MEMORY = 4, 0.85
 # Fractions of the run: cooling ends, chains may leave their family, and poor chains are replaced.
 _COOLED, _RELEASED, _SELECTIONS = 0.75, 0.25, (0.35, 0.55, 0.8)
@@ -35,7 +37,7 @@ class Langevin:
     """The sampler's settings. It has no Metropolis step, so its draws are approximate.
 
     Attributes:
-        chains: The number of draws.
+        chains: The number of draws. By default 16 for a small market with demands, and else 8.
         stages: Of five gradient steps each.
         step: In standard deviations of a parameter given all the others.
         friction: The share of the kinetic energy that is drawn afresh in each stage.
@@ -45,15 +47,15 @@ class Langevin:
         selection: A chain is replaced if its energy is this many deviations above the least.
     """
 
-    chains: Annotated[int, Field(ge=2, le=64)] = 8
+    chains: Annotated[int, Field(ge=2, le=64)] | None = None
     stages: Annotated[int, Field(ge=4)] = 40
     step: PositiveFloat = 0.25
     friction: Annotated[float, Field(gt=0, le=1)] = 0.5
-    temperature: PositiveFloat = 0.64
+    temperature: PositiveFloat = 0.5
     least_noise: PositiveFloat = 0.02
     most_noise: PositiveFloat = 0.1
-    slack: PositiveFloat = 0.05
-    selection: PositiveFloat = 3.0
+    slack: PositiveFloat = 0.07
+    selection: PositiveFloat = 10.0
 
 
 class Sample(NamedTuple):
@@ -101,7 +103,12 @@ def sample(
     rng: np.random.Generator,
 ) -> Sample:
     """Cools the chains from a loose likelihood to the real one."""
-    moves, chains, stages = Moves.of(market), langevin.chains, langevin.stages
+    small = evidence.demands > 0 and market.caps.size <= _SMALL
+    moves, chains, stages = (
+        Moves.of(market),
+        langevin.chains or (16 if small else 8),
+        langevin.stages,
+    )
     position, held = _start(network, evidence, chains, rng)
     still = jax.tree.map(np.zeros_like, position)
     bundles = np.repeat(np.asarray(evidence.bundles)[..., None], chains, axis=-1)
