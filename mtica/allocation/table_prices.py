@@ -14,9 +14,9 @@ from mtica.allocation.table_problem import TableProblem
 from mtica.allocation.table_shortlist import Shortlist
 from mtica.market import Floats, Ints
 
-# Temperatures are fractions of the bound.
-_FIRST_TEMPERATURE = 2e-3
-_LAST_TEMPERATURE, _ROUGH_TEMPERATURE = 2e-6, 4e-5
+# The first and the last temperature, as fractions of the bound; and the decrease, in temperatures,
+# that a stage may leave undone.
+_FINE, _ROUGH = (2e-3, 2e-6, 0.3), (6e-4, 4e-5, 6.0)
 _COOLING = 4.0
 _MAX_STAGES = 60
 _NEWTON_STEPS = 8
@@ -128,7 +128,7 @@ def shortlisted_dual(problem: TableProblem, *, rough: bool = False) -> Dual:
     It uses Newton's method on a softmax of the choices, as that cools. `rough` prices guide a
     search as well as the best ones, but their bound is looser.
     """
-    supply, last = problem.group_supply, _ROUGH_TEMPERATURE if rough else _LAST_TEMPERATURE
+    supply, (first, last, tolerance) = problem.group_supply, _ROUGH if rough else _FINE
     shortlist = Shortlist(problem) if problem.table.shape[-1] > _ALL_OPTIONS else None
     most = np.max(problem.table, axis=-1, where=problem.allowed, initial=0)
     top = (problem.factor[:, :1] * most).max(axis=0)
@@ -137,9 +137,9 @@ def shortlisted_dual(problem: TableProblem, *, rough: bool = False) -> Dual:
     best = dual = Dual.of(shortlist.widened(prices) if shortlist else problem, prices)
     if not top.any():
         return best
-    temperature, previous = _FIRST_TEMPERATURE * dual.bound, None
+    temperature, previous = first * dual.bound, None
     for _ in range(_MAX_STAGES):
-        prices, converged = _Smoothed(dual, temperature).minimise()
+        prices, converged = _Smoothed(dual, temperature).minimise(tolerance)
         cold, ahead = converged and temperature <= last * best.bound, prices
         # The minimiser is nearly linear in the temperature.
         if converged and not cold and previous is not None:
@@ -174,7 +174,7 @@ class _Smoothed:
         self.kernel = self.kernel.swapaxes(0, 1)
         self.moments = np.concatenate([np.ones_like(self.options[..., :1]), self.options], axis=-1)
 
-    def minimise(self) -> tuple[Floats, bool]:
+    def minimise(self, tolerance: float) -> tuple[Floats, bool]:
         """Better prices, and whether they are close to the minimum."""
         prices = self.centre
         value, gradient, hessian = self.evaluate(prices)
@@ -183,7 +183,7 @@ class _Smoothed:
             damping = np.diag(abs(gradient) / _STEP_RADIUS)
             step = -np.linalg.solve(hessian + damping, gradient)
             decrease = -gradient @ step
-            if decrease < 0.3:
+            if decrease < tolerance:
                 return prices * self.temperature, True
             for length in 0.4 ** np.arange(8):
                 trial = np.maximum(prices + length * step.reshape(prices.shape), prices / 4)
