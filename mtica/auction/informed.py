@@ -26,7 +26,7 @@ _FIRST_SHARES = 5
 # The part of the bidders that a round of information may move.
 _MOVED = 0.5
 # The revenue, over the welfare, that is taken to be lost if a round asks nobody a takeover.
-_FORGONE = 0.06
+_FORGONE = 0.1
 
 
 @settings
