@@ -21,6 +21,9 @@ _SETTLED = 0.99
 _NAMED, _EARLIER = 0.8, 4 / 3
 # Prices are far too low if demand is so many times the supply. They then rise with this power.
 _SHORTAGE, _RISE = 1.5, 0.4
+# Where many want every lot, they herd on the slightly cheaper ones. So a shortage of this part of
+# that at the reserves says nothing of the level.
+_HERDING = 0.1
 
 
 @settings
@@ -90,7 +93,8 @@ class Bidding:
         if (learnt := estimate.mean().prices(market)) is None:
             return prices
         prices = prices ** (1 - self.learnt) * np.maximum(learnt, prices / 10) ** self.learnt
-        if (shortage := _shortage(economy)) > _SHORTAGE:
+        herding = _HERDING * history.demands.bundles[:, 0].sum() / market.catalogue.items
+        if (shortage := _shortage(economy)) > max(_SHORTAGE, herding):
             both = np.stack([history.demands.prices[:, -1].max(axis=0), prices])
             last, new = both @ market.catalogue.supply
             prices *= max(shortage**_RISE * last / new, 1)
