@@ -52,7 +52,7 @@ def test_the_loop_on_the_architecture_page():
 
 
 def test_the_nested_page():
-    assert run_page("nested")["learner"].rivals[0].langevin.chains == 16
+    assert run_page("nested")["learner"].rivals[0].langevin.stages == 120
 
 
 def test_the_hierarchical_page():
