@@ -57,9 +57,11 @@ class BoundedDraws:
     def __call__(self, bundles: jax.Array) -> jax.Array:
         values, each = jax.vmap(self.network.value)(self.weights, bundles), bundles[:, :, None]
         least, most = self.least[:, None, :, None], self.most[:, None, :, None]
-        excess = each - self.known[:, None, :, :, None]
-        low = jnp.where(keep(excess.min(axis=3)) >= 0, least, 0).max(axis=2)
-        high = jnp.where(keep(excess.max(axis=3)) <= 0, most, UNBOUNDED).min(axis=2)
+        # One bundle holds another if they differ by just the difference of their sizes.
+        known = self.known[:, None, :, :, None]
+        apart, own, other = keep([lots.sum(axis=3) for lots in (abs(each - known), each, known)])
+        low = jnp.where(apart == own - other, least, 0).max(axis=2)
+        high = jnp.where(apart == other - own, most, UNBOUNDED).min(axis=2)
         costs = keep((each * self.prices[:, None, :, :, None]).sum(axis=3))
         high = jnp.minimum(high, (costs + self.profits[:, None, :, None]).min(axis=2))
         return keep(jnp.maximum(jnp.minimum(self.boost * values, keep(high)), keep(low)))

@@ -11,6 +11,7 @@ from mtica.market import Counts, Floats, History
 
 # The bundles on a page, and the most rounds of demands that count: the first and the latest.
 WIDTH, DEMAND_PAGES = 10, 8
+CHANGES = 4
 # Degrees of freedom of the heavy tails, which keep one wild answer from throwing the fit.
 _VALUE_TAILS, _DEMAND_TAILS = 4, 3
 # Errors are relative to the value plus this fraction of the bidder's median report.
@@ -20,6 +21,8 @@ _LEAST_STAKE = 0.12
 # At prices of 0, a further lot that adds nothing is no tie: it loses this much of a lot.
 _BURDEN = 0.02
 _LARGEST_VALUE = 1e6
+# From here on, softplus(x) is x in 32 bits.
+_LINEAR = 20
 
 
 class Evidence(NamedTuple):
@@ -74,40 +77,53 @@ class Evidence(NamedTuple):
         arrays = (jax.device_put(field.astype(np.float32)) for field in fields)
         return cls._make([*arrays, np.int32(len(rounds)), np.int32(used)])
 
+    def changes(self, page: Any, bundles: jax.Array) -> jax.Array:
+        """How bundles [bidders, k, goods] differ from the page's demand.
+
+        The `CHANGES` take the place of the goods: the cost and the lots that are added on balance,
+        and the cost and the lots that are added or dropped.
+        """
+        change = bundles - self.bundles[page, :, :1]
+        prices = self.prices[page][:, None]
+        sums = change * prices, change, abs(change) * prices, abs(change)
+        return jnp.stack([each.sum(axis=2) for each in sums], axis=2)
+
     def shortfall(
-        self, page: Any, bundles: jax.Array, values: jax.Array, resolution: jax.Array
+        self, page: Any, changes: jax.Array, values: jax.Array, resolution: jax.Array
     ) -> jax.Array:
         """How much more profitable than the first each bundle is, relative to what is at stake.
 
         Args:
             page: Of the demand.
-            bundles: [bidders, k, goods, draws].
-            values: [bidders, k, draws], as is the result.
+            changes: Of the bundles, [k, CHANGES, bidders, draws].
+            values: [k, bidders, draws], as is the result.
             resolution: At prices of 0 a bidder leaves out what adds less than so much of a typical
                 lot's value, [bidders, draws].
         """
-        change, lot = bundles - bundles[:, :1], self.lot[:, None, None]
-        prices = self.prices[page][:, None, :, None]
-        sums = change * prices, change, abs(change) * prices, abs(change)
-        cost, lots, turnover, moved = keep([each.sum(axis=2) for each in sums])
-        cost += (prices.max(axis=2) == 0) * keep(
-            lot * (resolution[:, None] * lots + _BURDEN * (moved + lots) / 2)
-        )
-        gain = (values - values[:, :1] - cost) / (turnover / 2 + _LEAST_STAKE * lot)
+        cost, lots, turnover, moved = (changes[:, each] for each in range(CHANGES))
+        free = keep(self.lot * (self.prices[page].max(axis=1) == 0))[:, None]
+        cost += free * (resolution * lots + _BURDEN * (moved + lots) / 2)
+        gain = (values - values[0] - cost) / (turnover / 2 + _LEAST_STAKE * self.lot[:, None])
         return keep(jnp.where(moved > 0, gain, -1e3))
 
     def energy(
         self, page: Any, values: jax.Array, shortfall: jax.Array, noise: Any, slack: Any
     ) -> tuple[jax.Array, jax.Array]:
         """A page's negative log likelihood and its weighted squared errors, [bidders, draws]."""
-        small = _SMALL_VALUE * self.size[:, None, None]
-        errors = jnp.log((values + small) / (self.values[page][..., None] + small))
-        squares = keep(jnp.square(errors / noise) * self.valued[page][..., None] / _VALUE_TAILS)
-        student = (_VALUE_TAILS + 1) / 2 * jnp.log1p(squares)
+        small = _SMALL_VALUE * self.size[:, None]
+        reported, valued = (each[page].T[..., None] for each in (self.values, self.valued))
+        errors = jnp.log((values + small) / (reported + small))
+        squares = keep(jnp.square(errors / noise) * valued / _VALUE_TAILS)
+        student = (_VALUE_TAILS + 1) / 2 * jnp.log(1 + squares)
         # Unlike a hinge, the logistic loss also counts a tie against the network.
-        logistic = jnp.log1p(jax.nn.softplus(keep(shortfall / slack)) / _DEMAND_TAILS)
-        energy = student + _DEMAND_TAILS * logistic * self.chosen[page][:, None, None]
-        return energy.sum(axis=1), ((_VALUE_TAILS + 1) * squares / (1 + squares)).sum(axis=1)
+        logistic = jnp.log(1 + keep(_softplus(shortfall / slack)) / _DEMAND_TAILS)
+        energy = student + _DEMAND_TAILS * logistic * self.chosen[page][:, None]
+        return energy.sum(axis=0), ((_VALUE_TAILS + 1) * squares / (1 + squares)).sum(axis=0)
+
+
+def _softplus(x: jax.Array) -> jax.Array:
+    """That of JAX needs `log1p`, which takes several times as long as `log`."""
+    return jnp.where(x < _LINEAR, jnp.log(1 + jnp.exp(jnp.where(x < _LINEAR, x, 0))), x)
 
 
 def typical_value(history: History) -> float:

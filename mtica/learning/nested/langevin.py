@@ -5,6 +5,7 @@ The prior on z is the Frobenius penalty Σ_i ‖(θ_i - μ) / s‖² / 2. Severa
 on the last axis of every array, and each ends as one draw.
 """
 
+from functools import partial
 from typing import Annotated, Any, NamedTuple
 
 import jax
@@ -16,7 +17,7 @@ from scipy.special import ndtri
 from mtica.allocation.compiled import compiled, keep
 from mtica.allocation.moves import DICE, Moves
 from mtica.learning.base import FitInfo
-from mtica.learning.nested.evidence import WIDTH, Evidence
+from mtica.learning.nested.evidence import CHANGES, WIDTH, Evidence
 from mtica.learning.nested.network import FAMILIES, NARROW, NestedNetwork, Smoothing, Weights
 from mtica.learning.sharing import frobenius_penalty_around
 from mtica.market import Floats, Market
@@ -75,13 +76,20 @@ class _Position(NamedTuple):
     spread: Any
 
 
+class _Bundles(NamedTuple):
+    """Lots [..., goods, bidders, chains], and their `Evidence.changes`, which no weight affects."""
+
+    lots: Any
+    changes: Any
+
+
 class _State(NamedTuple):
     """`curvature` is the running mean of θ's squared gradient; `bundles` are the pages'."""
 
     position: _Position
     velocity: _Position
     curvature: Any
-    bundles: Any
+    bundles: _Bundles
 
 
 class _Stage(NamedTuple):
@@ -111,7 +119,9 @@ def sample(
     )
     position, held = _start(network, evidence, chains, rng)
     still = jax.tree.map(np.zeros_like, position)
-    bundles = np.repeat(np.asarray(evidence.bundles)[..., None], chains, axis=-1)
+    lots = np.moveaxis(np.asarray(evidence.bundles), 1, -1)[..., None].repeat(chains, axis=-1)
+    # Each rival starts as the demand itself.
+    bundles = _Bundles(lots, np.zeros((*lots.shape[:2], CHANGES, *lots.shape[3:]), np.float32))
     state, reports = _State(position, still, still.own + 10, bundles), np.sum(evidence.valued)
     noise, totals, replaced = _FIRST_NOISE, np.zeros(chains), 0
     for number in range(stages):
@@ -148,7 +158,8 @@ def sample(
             totals, replaced = totals[order], replaced + chains - int(good)
     steps, name = stages * _STEPS_PER_STAGE, type(network).__name__
     info = FitInfo(bool(noise < most), steps, {"chains": replaced}, name)
-    return Sample(weights, energy, float(np.clip(noise, least, most)), info)
+    weights = jax.tree.map(lambda leaf: _by_bidder(np.asarray(leaf), chains), weights)
+    return Sample(jax.device_put(weights), energy, float(np.clip(noise, least, most)), info)
 
 
 def _start(
@@ -204,16 +215,17 @@ def _advance(
     dice: jax.Array,
 ) -> tuple[_State, Weights, Any]:
     """One stage: a kick, some steps, and a look for better rivals to each demand."""
-    prior = network.prior()
+    prior, (bidders, _, chains) = network.prior(), state.curvature.shape
 
     def weights_of(flat: jax.Array) -> Weights:
-        return keep(jax.vmap(network.weights_of, (0, None))(flat, stage.smoothing))
+        return keep(network.weights_of(keep(_lanes(flat.swapaxes(0, 1))), stage.smoothing))
 
-    def judge(weights: Weights, page: Any, bundles: jax.Array) -> tuple[jax.Array, jax.Array]:
-        values = jax.vmap(network.value)(weights, bundles)
-        return values, evidence.shortfall(page, bundles, values, weights.resolution)
+    def judge(weights: Weights, page: Any, bundles: _Bundles) -> tuple[jax.Array, jax.Array]:
+        values = network.value(weights, _lanes(bundles.lots)).reshape(-1, bidders, chains)
+        resolution = weights.resolution.reshape(bidders, chains)
+        return values, evidence.shortfall(page, bundles.changes, values, resolution)
 
-    def energy(weights: Weights, page: Any, bundles: jax.Array) -> tuple[jax.Array, Any]:
+    def energy(weights: Weights, page: Any, bundles: _Bundles) -> tuple[jax.Array, Any]:
         found = evidence.energy(page, *judge(weights, page, bundles), stage.noise, stage.slack)
         return found[0].sum(), found
 
@@ -229,7 +241,7 @@ def _advance(
         weights, pull_back = jax.vjp(weights_of, flat)
 
         def add(page: Any, sums: Any) -> Any:
-            more = jax.grad(energy, has_aux=True)(weights, page, bundles[page])
+            more = jax.grad(energy, has_aux=True)(weights, page, _at(bundles, page))
             return jax.tree.map(jnp.add, sums, keep(more))
 
         slopes, found = jax.lax.fori_loop(0, evidence.pages, add, nothing)
@@ -253,18 +265,19 @@ def _advance(
         position = jax.tree.map(lambda x, r, v: x + r * v, position, rate, velocity)
         return _State(position, velocity, curvature, bundles), weights, found
 
-    def challenge(page: Any, bundles: jax.Array) -> jax.Array:
+    def challenge(page: Any, bundles: _Bundles) -> _Bundles:
         """Each rival gives way to the most threatening of a few new ones."""
-        held = bundles[page]
-        fresh = moves.nearby(held[:, 0, :, :1], evidence.known, dice)
-        rivals = keep(jnp.hstack([held, fresh.repeat(held.shape[-1], axis=-1)]))
+        held = _at(bundles, page)
+        fresh = moves.nearby(evidence.bundles[page, :, 0, :, None], evidence.known, dice)[..., 0]
+        rivals = keep(jax.tree.map(_joined, held, _Bundles(fresh, evidence.changes(page, fresh))))
         threat = judge(weights, page, rivals)[1]
-        best, worst = rivals[:, 1:WIDTH], threat[:, 1:WIDTH]
-        for first in range(WIDTH, rivals.shape[1], WIDTH - 1):
+        best, worst = _at(rivals, slice(1, WIDTH)), threat[1:WIDTH]
+        for first in range(WIDTH, len(threat), WIDTH - 1):
             turn = slice(first, first + WIDTH - 1)
-            best = jnp.where(keep(threat[:, turn] > worst)[:, :, None], rivals[:, turn], best)
-            worst = jnp.maximum(worst, threat[:, turn])
-        return bundles.at[page, :, 1:].set(best)
+            choose = partial(jnp.where, keep(threat[turn] > worst)[:, None])
+            best = jax.tree.map(choose, _at(rivals, turn), best)
+            worst = jnp.maximum(worst, threat[turn])
+        return jax.tree.map(lambda old, new: old.at[page, 1:].set(new), bundles, best)
 
     def kicked(velocity: jax.Array, kick: jax.Array) -> jax.Array:
         return jnp.sqrt(1 - stage.friction) * velocity + jnp.sqrt(stage.friction) * kick
@@ -275,3 +288,22 @@ def _advance(
     state, weights, found = jax.lax.fori_loop(0, _STEPS_PER_STAGE, step, (state, *nothing))
     bundles = jax.lax.fori_loop(0, evidence.demands, challenge, state.bundles)
     return state._replace(bundles=bundles), weights, found
+
+
+def _at(bundles: _Bundles, index: Any) -> _Bundles:
+    return _Bundles(*(each[index] for each in bundles))
+
+
+def _joined(own: jax.Array, common: jax.Array) -> jax.Array:
+    """Each chain's own bundles, followed by those [bidders, k, ...] that all chains share."""
+    common = jnp.moveaxis(keep(common), 0, -1)[..., None]
+    return jnp.vstack([own, common.repeat(own.shape[-1], axis=-1)])
+
+
+def _lanes(array: jax.Array) -> jax.Array:
+    """Joins the last axes, [bidders, chains]. One long loop compiles and runs quicker than two."""
+    return array.reshape(*array.shape[:-2], -1)
+
+
+def _by_bidder(lanes: np.ndarray, chains: int) -> np.ndarray:
+    return np.moveaxis(lanes.reshape(*lanes.shape[:-1], -1, chains), -2, 0)

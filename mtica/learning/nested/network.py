@@ -83,8 +83,8 @@ class Weights(NamedTuple):
 
     Attributes:
         steps: What each good's lots add from one knot to the next, [nests, members, knots].
-        inner: The shares of the sum, the best and the scarcest good in a nest's amount, [3].
-        inner_slopes: With `inner_knees` [2, nests], the ramps from amount to worth, [3].
+        inner: The shares of the sum, the best and the scarcest good in an amount, [3, nests].
+        inner_slopes: With `inner_knees` [2, nests], the ramps from amount to worth, [3, nests].
         cover: One over the worth at which a nest counts as covered, [nests].
         wanted: From 0 to 1, [nests].
         best: The share of the best nest, beside the sum of all.
@@ -225,6 +225,8 @@ class NestedNetwork(nn.Module):
             sigmoid(knees - _column(2.5, 0)),
         )
         slopes = _shares(slopes) / jnp.vstack([zero + 1, knees])
+        # With a copy for each nest, no gradient is a sum over two axes, which is far slower.
+        inner, slopes = (each[:, None].repeat(len(grid), axis=1) for each in (inner, slopes))
         steps, inner, slopes, knees = keep((steps, inner, slopes, knees))
         full = self._amounts(steps, inner, jnp.asarray(supply)[:, None]) + 1e-12
 
@@ -256,7 +258,7 @@ class NestedNetwork(nn.Module):
             worth = slopes[0] * worth + slopes[1] * _min(worth, low) + slopes[2] * _min(worth, high)
         covered = (weights.wanted * _min(keep(worth) * weights.cover, 1.0)).sum(axis=-2)
         worth = keep(weights.wanted * keep(worth))
-        total, best, covered = keep((worth.sum(axis=-2), worth.max(axis=-2), covered))
+        total, best, covered = keep((worth.sum(axis=-2), _largest(worth), covered))
 
         share, start, slope = weights.synergy
         factor = 1 - share + share * _ramp((covered - start) * slope)
@@ -289,12 +291,18 @@ class NestedNetwork(nn.Module):
             counts = bundles.reshape(*bundles.shape[:-2], *grid.shape, -1)
         else:
             counts = keep(bundles[..., grid, :])
-        held = _ramp((counts[..., None, :] - knots[:-1]) / np.diff(knots, axis=0))
-        amounts = keep((steps * held).sum(axis=-2))
+
+        # The gradient finds the ramps again sooner than it could read them from memory.
+        @jax.checkpoint
+        def curves(steps: jax.Array, counts: jax.Array) -> jax.Array:
+            held = _ramp((counts[..., None, :] - knots[:-1]) / np.diff(knots, axis=0))
+            return (steps * held).sum(axis=-2)
+
+        amounts = keep(curves(steps, counts))
         if grid.shape[1] == 1:
             return amounts[..., 0, :]
         padding = _NEVER * (grid < 0)[..., None].astype(np.float32)
-        parts = keep((amounts.sum(-2), amounts.max(-2), (amounts + padding).min(-2)))
+        parts = keep((amounts.sum(-2), _largest(amounts), -_largest(-amounts - padding)))
         return keep(shares[0] * parts[0] + shares[1] * parts[1] + shares[2] * parts[2])
 
 
@@ -324,3 +332,16 @@ def _min(x: jax.Array, y: Any) -> jax.Array:
 
 def _ramp(x: jax.Array) -> jax.Array:
     return jnp.where(x > 0, _min(x, 1.0), 0)
+
+
+@jax.custom_jvp
+def _largest(x: jax.Array) -> jax.Array:
+    """Over the last axis but one. Only parts of no worth tie, and they have no slope to share."""
+    return x.max(axis=-2)
+
+
+@_largest.defjvp
+def _slope_of_largest(primals: tuple[jax.Array], tangents: tuple[jax.Array]) -> tuple[Any, Any]:
+    (x,), (slopes,) = primals, tangents
+    largest = keep(_largest(x))
+    return largest, jnp.where(x == largest[..., None, :], slopes, 0).sum(axis=-2)
