@@ -57,8 +57,10 @@ class Moves(NamedTuple):
         beside = keep((chosen * part).sum(axis=2, keepdims=True)) == part
         nothing, one, some, good, group = (size < limit for limit in _SIZES)
         fraction = jnp.where(some | (~good & (share < 0.5)), jnp.where(one, 1e-6, 1 - share), 1)
-        within = ~nothing & jnp.where(good, chosen, beside | ~group)
-        return keep(jnp.where(within, jnp.ceil(keep(fraction) * bundles[:, None]), 0))
+        # The fractions of the chosen good, of the rest of its group, and of all other goods.
+        own, near, far = keep([jnp.where(no, 0, fraction) for no in (nothing, good, group)])
+        fraction = jnp.where(chosen, own, jnp.where(beside, near, far))
+        return keep(jnp.ceil(fraction * bundles[:, None]))
 
     def nearby(self, bundles: jax.Array, known: jax.Array, dice: jax.Array) -> jax.Array:
         """Bundles [bidders, k, goods, lanes] that each bidder might take in place of its own.

@@ -14,7 +14,7 @@ from mtica.allocation.compiled import keep
 from mtica.allocation.exchange import ExchangeValuations
 from mtica.allocation.solver import Solver
 from mtica.learning.base import FitInfo, Posterior, tails
-from mtica.learning.nested.network import NestedNetwork, Weights
+from mtica.learning.nested.network import NestedNetwork, Weights, lanes
 from mtica.market import Counts, Demands, Floats, Ints, Market, Mask
 
 UNBOUNDED = 1e30
@@ -40,6 +40,7 @@ class BoundedDraws:
     cost plus the bidder's profit in any round of bids. So a reported bundle counts as reported.
 
     Attributes:
+        weights: In `lanes`.
         known: Bundles [bidders, slots, goods], worth from `least` to `most` [bidders, slots].
         prices: [bidders, rounds, goods], at which the profits were at most `profits`.
         boost: A factor on the networks, before those bounds.
@@ -55,7 +56,11 @@ class BoundedDraws:
     boost: Any = np.float32(1)
 
     def __call__(self, bundles: jax.Array) -> jax.Array:
-        values, each = jax.vmap(self.network.value)(self.weights, bundles), bundles[:, :, None]
+        (bidders, k, goods, _), each = bundles.shape, bundles[:, :, None]
+        shape = k, goods, bidders, len(self.weights.best) // bidders
+        lots = keep(jnp.broadcast_to(jnp.moveaxis(bundles, 0, 2), shape))
+        values = self.network.value(self.weights, lanes(lots))
+        values = values.reshape(k, bidders, -1).swapaxes(0, 1)
         least, most = self.least[:, None, :, None], self.most[:, None, :, None]
         # One bundle holds another if they differ by just the difference of their sizes.
         known = self.known[:, None, :, :, None]

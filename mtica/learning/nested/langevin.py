@@ -18,7 +18,7 @@ from mtica.allocation.compiled import compiled, keep
 from mtica.allocation.moves import DICE, Moves
 from mtica.learning.base import FitInfo
 from mtica.learning.nested.evidence import CHANGES, WIDTH, Evidence
-from mtica.learning.nested.network import FAMILIES, NARROW, NestedNetwork, Smoothing, Weights
+from mtica.learning.nested.network import FAMILIES, NARROW, NestedNetwork, Smoothing, Weights, lanes
 from mtica.learning.sharing import frobenius_penalty_around
 from mtica.market import Floats, Market
 from mtica.settings import settings
@@ -60,7 +60,7 @@ class Langevin:
 
 
 class Sample(NamedTuple):
-    """Weights [bidders, ..., chains], their energies [bidders, chains], and the reports' noise."""
+    """Weights in `lanes`, their energies [bidders, chains], and the reports' noise."""
 
     weights: Weights
     energy: Floats
@@ -158,8 +158,7 @@ def sample(
             totals, replaced = totals[order], replaced + chains - int(good)
     steps, name = stages * _STEPS_PER_STAGE, type(network).__name__
     info = FitInfo(bool(noise < most), steps, {"chains": replaced}, name)
-    weights = jax.tree.map(lambda leaf: _by_bidder(np.asarray(leaf), chains), weights)
-    return Sample(jax.device_put(weights), energy, float(np.clip(noise, least, most)), info)
+    return Sample(weights, energy, float(np.clip(noise, least, most)), info)
 
 
 def _start(
@@ -218,10 +217,10 @@ def _advance(
     prior, (bidders, _, chains) = network.prior(), state.curvature.shape
 
     def weights_of(flat: jax.Array) -> Weights:
-        return keep(network.weights_of(keep(_lanes(flat.swapaxes(0, 1))), stage.smoothing))
+        return keep(network.weights_of(keep(lanes(flat.swapaxes(0, 1))), stage.smoothing))
 
     def judge(weights: Weights, page: Any, bundles: _Bundles) -> tuple[jax.Array, jax.Array]:
-        values = network.value(weights, _lanes(bundles.lots)).reshape(-1, bidders, chains)
+        values = network.value(weights, lanes(bundles.lots)).reshape(-1, bidders, chains)
         resolution = weights.resolution.reshape(bidders, chains)
         return values, evidence.shortfall(page, bundles.changes, values, resolution)
 
@@ -298,12 +297,3 @@ def _joined(own: jax.Array, common: jax.Array) -> jax.Array:
     """Each chain's own bundles, followed by those [bidders, k, ...] that all chains share."""
     common = jnp.moveaxis(keep(common), 0, -1)[..., None]
     return jnp.vstack([own, common.repeat(own.shape[-1], axis=-1)])
-
-
-def _lanes(array: jax.Array) -> jax.Array:
-    """Joins the last axes, [bidders, chains]. One long loop compiles and runs quicker than two."""
-    return array.reshape(*array.shape[:-2], -1)
-
-
-def _by_bidder(lanes: np.ndarray, chains: int) -> np.ndarray:
-    return np.moveaxis(lanes.reshape(*lanes.shape[:-1], -1, chains), -2, 0)

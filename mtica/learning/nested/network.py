@@ -306,6 +306,11 @@ class NestedNetwork(nn.Module):
         return keep(shares[0] * parts[0] + shares[1] * parts[1] + shares[2] * parts[2])
 
 
+def lanes(array: jax.Array) -> jax.Array:
+    """Makes [..., bidders, draws] one axis of draws: a long loop compiles and runs quicker."""
+    return array.reshape(*array.shape[:-2], -1)
+
+
 def _rounded_min(x: jax.Array, knee: jax.Array, rounding: jax.Array) -> jax.Array:
     """A hyperbola through 0 under min(x, knee). Unlike that, it has a gradient past the knee."""
     return 2 * x * knee / (x + knee + jnp.sqrt((x - knee) ** 2 + 4 * rounding**2 * x * knee))
