@@ -70,6 +70,15 @@ def test_sharing_helps_bidders_that_are_alike():
     assert together < 0.6 * error(fitted(worth, 3, replace(LEARNER, share=False)), worth)
 
 
+def test_the_small_bidders_of_a_crowd_are_learnt_but_do_not_move_the_centre(monkeypatch):
+    monkeypatch.setattr("mtica.learning.bayes.pooling._CROWD", GOODS)
+    worths = [np.vstack([plant(5)[:GOODS], plant(seed)[GOODS:] / 50]) for seed in (6, 7)]
+    first, second = (fitted(worth, SLOTS) for worth in worths)
+    np.testing.assert_array_equal(first.centre, second.centre)
+    errors = abs(first.predict(UNASKED) - values_of(worths[0], UNASKED)).mean(axis=1)
+    assert (errors / worths[0].sum(axis=1))[GOODS:].mean() < 0.03
+
+
 def test_class_probabilities_find_the_planted_classes():
     probability = fitted(plant(2, choosy=8), reports=8).belief.probability
     np.testing.assert_allclose(probability.sum(axis=1), 1)

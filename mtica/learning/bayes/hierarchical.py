@@ -7,11 +7,9 @@ from functools import lru_cache
 from typing import Annotated, Any, NamedTuple, Self
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from pydantic import Field, InstanceOf, PositiveFloat, PositiveInt
 
-from mtica.allocation.compiled import compiled
 from mtica.errors import InputError
 from mtica.learning.base import FitInfo
 from mtica.learning.bayes.assumptions import (
@@ -24,7 +22,7 @@ from mtica.learning.bayes.assumptions import (
 )
 from mtica.learning.bayes.belief import Belief, believe
 from mtica.learning.bayes.estimate import HierarchicalEstimate
-from mtica.learning.bayes.pooling import Data, pool
+from mtica.learning.bayes.pooling import Data, pool_largest, sized
 from mtica.learning.bayes.prior import Prior
 from mtica.learning.families import CatalogueNetwork, network_for
 from mtica.market import Catalogue, Counts, Floats, History, Market, Reports
@@ -138,10 +136,10 @@ def _fit(
     learnt = None if prior is None else prior.classes(value_scale)
     # Rounding hides the last bits, which depend on the currency and could tip a choice.
     values = (reports.values / value_scale).astype(np.float32).astype(np.float64)
-    data = _data(network, reports.bundles, values, reports.mask)
+    data = sized(network, network.layout().typical, reports.bundles, values, reports.mask)
 
     def fit(data: Data, bundles: Counts) -> tuple[Belief, Any, FitInfo]:
-        population, info = pool(network, noise, pooling, layout, data, steps)
+        population, info = pool_largest(network, noise, pooling, layout, data, bundles, steps)
         fitted = layout, population, data, bundles, learnt
         return believe(network, noise, classes, propagation, *fitted), population.centre, info
 
@@ -173,12 +171,3 @@ def _summary(joint_fits: tuple[FitInfo, ...], belief: Belief, network: str) -> F
     }
     converged = all(each.converged for each in joint_fits) and not ruled_out.all(axis=1).any()
     return FitInfo(converged, sum(each.steps for each in joint_fits), discarded, network)
-
-
-@compiled(0)
-def _data(network: CatalogueNetwork, bundles: Any, values: Any, mask: Any) -> Data:
-    codes = jax.lax.map(network.encode, bundles)
-    typical = network.value(jnp.asarray(network.layout().typical), codes)
-    size = values.sum(axis=1) / jnp.maximum(typical.sum(axis=1), 1e-12)
-    # A bidder that has reported only zeros, or nothing, is taken to be as small as the smallest.
-    return Data(codes, values, mask, jnp.where(size > 0, size, size.min(where=size > 0, initial=1)))

@@ -16,16 +16,19 @@ import scipy  # Its parts load on first use.
 from jax.lax import stop_gradient
 from jax.scipy.linalg import solve_triangular
 
-from mtica.allocation.compiled import compiled
+from mtica.allocation.compiled import compiled, keep
 from mtica.learning.base import FitInfo
 from mtica.learning.bayes.assumptions import NoisePrior, PoolingPrior
 from mtica.learning.families.base import CatalogueNetwork, Layout
 from mtica.learning.sharing import frobenius_penalty, frobenius_penalty_around
+from mtica.market import Counts
 
 # A step of 1 in a bidder's free scale is this much in its logarithm, and costs this much in prior
 # deviations. The scales are held by their coupling, so their own prior is nearly flat.
 _SCALE_STEP, _SCALE_PULL = 0.3, 0.1
 _FAILED_LOSS = 1e10
+# Up to so many bidders are fitted together, however few the lots.
+_CROWD = 100
 # The fit has converged when so many iterations gain less than this much log evidence per bidder.
 _PATIENCE, _LEAST_GAIN = 5, 0.05
 
@@ -87,6 +90,43 @@ _STIFFNESS = _Free(
     scale_spread=0.12,
     noise=0.12,
 )
+
+
+@compiled(0)
+def sized(network: CatalogueNetwork, weights: Any, bundles: Any, values: Any, mask: Any) -> Data:
+    """The reports, with each bidder's size as a multiple of one that has these weights."""
+    codes = jax.lax.map(network.encode, bundles)
+    typical = network.value(weights, codes)
+    size = values.sum(axis=1) / jnp.maximum(typical.sum(axis=1), 1e-12)
+    # A bidder that has reported only zeros, or nothing, is taken to be as small as the smallest.
+    return Data(codes, values, mask, jnp.where(size > 0, size, size.min(where=size > 0, initial=1)))
+
+
+def pool_largest(
+    network: CatalogueNetwork,
+    noise: NoisePrior,
+    prior: PoolingPrior,
+    layout: Layout,
+    data: Data,
+    bundles: Counts,
+    steps: int,
+) -> tuple[Population, FitInfo]:
+    """`pool`, but of a crowd only as many bidders as could win, the largest.
+
+    Each bidder counts alike in the fit, so the many that lose would make the centre theirs.
+    Their scales are then just their reports over the centre's values.
+    """
+    most = max(network.catalogue.items, _CROWD)
+    if len(bundles) <= most:
+        return pool(network, noise, prior, layout, data, steps)
+    data = jax.device_get(data)
+    largest = np.argsort(-data.size, kind="stable")[:most]
+    few = jax.device_put(jax.tree.map(lambda leaf: leaf[largest], data))
+    population, info = pool(network, noise, prior, layout, few, steps)
+    scale = np.array(sized(network, population.centre, bundles, data.values, data.mask).size)
+    cost = np.zeros_like(scale)
+    scale[largest], cost[largest] = population.scale, population.scale_cost
+    return population._replace(scale=scale, scale_cost=cost), info
 
 
 def pool(
@@ -164,12 +204,12 @@ def _evaluate(
     # Near the centre a network is linear in its weights, so the weights that minimise a bidder's
     # squared error plus penalty solve a ridge regression with one row per report.
     weight = jnp.where(data.mask, noise_prior.precision(data.values, data.size, noise), 1)
-    typical, slopes = jax.vmap(network.linearise, (None, 0))(centre, data.codes)
+    typical, slopes = keep(jax.vmap(network.linearise, (None, 0))(keep(centre), data.codes))
     typical *= data.mask * weight * scale[:, None]
     slopes *= (data.mask * weight * scale[:, None])[..., None]
     residual, step = weight * data.values - typical, centre * spread
     deviation = step * jnp.where(layout.money, looseness[:, None], 1)
-    design = slopes * deviation[:, None]
+    design = keep(slopes * deviation[:, None])
     # At a minimum, small changes of the minimiser do not matter: no gradient enters the solve.
     inverse, log_determinant = _invert(stop_gradient(design))
     errors, along = (_apply(inverse, stop_gradient(side)) for side in (residual, typical))
