@@ -69,9 +69,9 @@ def find(signature: Signature, arguments: tuple[Any, ...], options: Callable[[],
 
     None where it cannot be told safely from every other.
     """
-    if signature not in _loaded:
-        _loaded[signature] = _fetch(signature, arguments, options)
-    return _loaded[signature]
+    with contextlib.suppress(KeyError):
+        return _loaded[signature]
+    return _loaded.setdefault(signature, _fetch(signature, arguments, options))
 
 
 def _fetch(signature: Signature, arguments: tuple[Any, ...], options: Callable[[], Options]) -> Any:

@@ -229,17 +229,27 @@ def _soft_misses(saving: Floats, may_miss: Ints) -> tuple[Floats, Floats]:
     Returns:
         The soft maximum of the savings, [plans], and the chance of covering each group.
     """
-    free = np.logaddexp(0, saving)
-    total, missed = free.sum(axis=1), saving - free
-    total[may_miss == 0], missed[may_miss == 0] = 0, -np.inf
-    for limit in np.unique(may_miss[(may_miss > 0) & (may_miss < saving.shape[1])]):
-        rows = may_miss == limit
-        before = _log_subset_sums(saving[rows], limit)
-        after = _log_subset_sums(saving[rows, ::-1], limit - 1)[..., -2::-1]
-        others = before[:limit, :, :-1] + np.logaddexp.accumulate(after)[::-1]
-        total[rows] = np.logaddexp.reduce(before[..., -1])
-        missed[rows] = saving[rows] + np.logaddexp.reduce(others) - total[rows, None]
+    total, missed = np.zeros(len(saving)), np.full(saving.shape, -np.inf)
+    for limit in set(may_miss.tolist()) - {0}:
+        rows = np.flatnonzero(may_miss == limit)
+        total[rows], missed[rows] = _at_most(limit, saving[rows])
     return total, -np.expm1(missed.clip(max=0))
+
+
+def _at_most(limit: int, saving: Floats) -> tuple[Floats, Floats]:
+    """The soft maximum over sets of at most so many groups, and each group's log chance."""
+    if limit >= saving.shape[1]:
+        free = np.logaddexp(0, saving)
+        return free.sum(axis=1), saving - free
+    if limit == 1:
+        top = saving.max(axis=1, initial=0)
+        total = top + np.log(np.exp(-top) + np.exp(saving - top[:, None]).sum(axis=1))
+        return total, saving - total[:, None]
+    before = _log_subset_sums(saving, limit)
+    after = _log_subset_sums(saving[:, ::-1], limit - 1)[..., -2::-1]
+    others = before[:limit, :, :-1] + np.logaddexp.accumulate(after)[::-1]
+    total = np.logaddexp.reduce(before[..., -1])
+    return total, saving + np.logaddexp.reduce(others) - total[:, None]
 
 
 def _log_subset_sums(terms: Floats, largest: int) -> Floats:

@@ -42,7 +42,7 @@ class Origin:
         # JAX would reserve three quarters of a GPU for each process.
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
         # At the default of 700, collections during the imports take as long as importing wandb.
-        gc.set_threshold(50_000)
+        gc.set_threshold(300_000)
         with contextlib.chdir(self.folder if self.folder.is_dir() else "."):
             yield
 

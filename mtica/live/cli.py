@@ -49,7 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def script() -> int:
     """`main` for a process of its own."""
     # Importing JAX makes many objects and no garbage, and none needs collecting at the exit.
-    gc.set_threshold(50_000)
+    gc.set_threshold(300_000)
     atexit.register(gc.freeze)
     with programs.stored():
         return main()

@@ -17,12 +17,12 @@ def wild_reports(history: History) -> Mask:
     reports, demands = history.reports, history.demands
     profits = history.profits().clip(min=0)
     most = (profits[..., None] + demands.prices @ reports.bundles.mT).min(axis=1, initial=np.inf)
-    for bidder, (bundles, values) in enumerate(zip(reports.bundles, reports.values, strict=True)):
-        # Only a report far above another can be wild, which spares most comparisons.
-        least = values[reports.mask[bidder]].min(initial=np.inf)
-        for slot in np.flatnonzero(values > _WILD * least):
-            around = reports.mask[bidder] & (bundles >= bundles[slot]).all(axis=1)
-            most[bidder, slot] = min(most[bidder, slot], values[around].min())
+    # Only a report far above one of as many lots can be wild, which spares most comparisons.
+    bundles, values, lots = reports.bundles, reports.values, reports.bundles.sum(axis=2)
+    rivals = (lots[:, None] >= lots[..., None]) & (_WILD * values[:, None] < values[..., None])
+    for bidder, slot in np.argwhere((rivals & reports.mask[:, None]).any(axis=2)).tolist():
+        around = reports.mask[bidder] & (bundles[bidder] >= bundles[bidder, slot]).all(axis=1)
+        most[bidder, slot] = min(most[bidder, slot], values[bidder, around].min())
     # A bound of 0 does not say which of the two answers is the wrong one.
     typical = np.median(reports.values[reports.values > 0]) if reports.values.any() else 0
     return reports.mask & (reports.values > _WILD * np.maximum(most, typical))

@@ -11,6 +11,8 @@ from mtica.simulation.bidders import true_values
 
 TEST_BUNDLES = 200
 LEVEL = 0.9
+# Intervals are dear, and one bidder's mostly hit or miss together. So many are checked in all.
+_INTERVALS = 2000
 _TEST_SEED = 0
 # Bundles [bidders, k, goods] and their true values, for a caller that measures many estimates.
 Truth = tuple[Counts, Floats]
@@ -44,7 +46,8 @@ def coverage(
     """The share of true values inside the estimate's 90% intervals; None if it gives none."""
     if not hasattr(estimate, "interval"):
         return None
-    bundles, values = truth or uniform_truth(model, state)
+    each = -(-_INTERVALS // state.market.bidders)
+    bundles, values = (part[:, :each] for part in truth or uniform_truth(model, state))
     low, high = estimate.interval(bundles, LEVEL)
     return float(np.mean((low <= values) & (values <= high)))
 

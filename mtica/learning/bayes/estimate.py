@@ -63,7 +63,7 @@ class HierarchicalEstimate(Posterior):
         return np.stack([each.sample(rng, draws) for each in self._spreads()]).clip(0)
 
     def predict(self, bundles: Ints) -> Floats:
-        return self.value_scale * np.stack([values for values, _ in self._linearised(bundles)])
+        return self._mean.values(self._checked(bundles))
 
     def interval(self, bundles: Ints, level: float = 0.9) -> tuple[Floats, Floats]:
         """Normal, with the variance of the network linearised at the mean, plus a report's."""
@@ -145,8 +145,11 @@ class HierarchicalEstimate(Posterior):
 
     def _linearised(self, bundles: Ints) -> Iterator[tuple[Floats, Floats]]:
         """Each bidder's values [k] and slopes [k, weights] at its mean."""
-        (bidders, weights), goods = self.weights.shape, self.network.catalogue.goods
-        bundles = counts("the bundles", bundles, bidders=bidders, k=None, goods=goods)
+        (bidders, weights), bundles = self.weights.shape, self._checked(bundles)
         for batch in batches(bidders, bundles.shape[1] * weights):
             found = linearised(self.network, self.weights[batch], bundles[batch])
             yield from zip(*found, strict=True)
+
+    def _checked(self, bundles: Ints) -> Counts:
+        bidders, goods = len(self.weights), self.network.catalogue.goods
+        return counts("the bundles", bundles, bidders=bidders, k=None, goods=goods)

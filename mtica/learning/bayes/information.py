@@ -5,6 +5,7 @@ removes Cov(answer, t)² / Var(answer) from the variance of a quantity t. A shor
 maximises the sum of that over the differences between the targets.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -67,19 +68,18 @@ def _search(
     def lots(levels: jax.Array) -> jax.Array:
         return jnp.minimum(levels[:, kind] * (reach + 1), reach).astype(reach.dtype)
 
-    moves = (draws - draws.mean(axis=0)) / len(draws) ** 0.5
-    covariance = moves.T @ moves if moves.shape[1] < 2 * len(moves) else None
+    covary = _times_square((draws - draws.mean(axis=0)) / len(draws) ** 0.5)
     probes = lots(uniforms[-1, :, parts:-3] ** 1.5)
     _, slopes = network.linearise(mean, network.encode(jnp.vstack([reach, probes, targets])))
     everything, probed, aimed = jnp.split(slopes, [1, 1 + len(probes)])
     # Every report also teaches the common weights, so even a sure loser is worth asking.
     probed *= network.layout().common * (common_weight / len(probes)) ** 0.5
-    aims = jnp.vstack([(aimed - (share * aimed).sum(axis=0)) * jnp.sqrt(share), probed])
+    aim = _times_square(jnp.vstack([(aimed - (share * aimed).sum(0)) * jnp.sqrt(share), probed]))
 
     def score(bundles: jax.Array) -> jax.Array:
         values, slopes = network.linearise(mean, network.encode(bundles))
-        shifts = slopes @ moves.T @ moves if covariance is None else slopes @ covariance
-        gain = jnp.square(shifts @ aims.T).sum(axis=1)
+        shifts = covary(slopes)
+        gain = (aim(shifts) * shifts).sum(axis=1)
         gain += search.everything_weight * jnp.square(shifts * everything).sum(axis=1)
         variance = (shifts * slopes).sum(axis=1)
         precision = noise.precision(jnp.sqrt(values**2 + variance), belief.size, belief.noise)
@@ -115,3 +115,11 @@ def _search(
     steps = uniforms, jnp.arange(search.generations) < search.fresh_generations
     (_, on, pattern), _ = jax.lax.scan(generation, start, steps)
     return on[part] * pattern
+
+
+def _times_square(rows: jax.Array) -> Callable[[jax.Array], jax.Array]:
+    """The product with rowsᵀ rows, in the order that is quicker for many products."""
+    if rows.shape[1] >= 2 * len(rows):
+        return lambda left: left @ rows.T @ rows
+    square = rows.T @ rows
+    return lambda left: left @ square

@@ -5,7 +5,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from mtica.allocation.compiled import compiled
+from mtica.allocation.compiled import compiled, keep
 from mtica.learning.families.base import CatalogueNetwork
 from mtica.market import Counts, Floats
 
@@ -33,7 +33,7 @@ def linearised(network: CatalogueNetwork, points: Floats, bundles: Counts) -> tu
 
 @compiled(0)
 def _block(network: CatalogueNetwork, points: Any, bundles: Any) -> tuple[jax.Array, jax.Array]:
-    return jax.vmap(network.linearise)(points, jax.vmap(network.encode)(bundles))
+    return jax.vmap(network.linearise)(points, keep(jax.vmap(network.encode)(bundles)))
 
 
 def batches(count: int, numbers_each: int) -> list[slice]:
