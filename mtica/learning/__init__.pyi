@@ -12,8 +12,7 @@ from .bayes.prior import Prior
 from .families import Block, CatalogueNetwork, MrvmNetwork, UnitNetwork
 from .gradient.mvnn import MVNN
 from .gradient.training import NetworkEstimate, NetworkLearner
-from .nested.langevin import Langevin
-from .nested.learner import NestedLearner
+from .nested.learner import Langevin, NestedLearner
 from .nested.network import NestedNetwork
 from .sharing import frobenius_penalty
 

@@ -4,20 +4,22 @@ import hashlib
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-import jax
 import numpy as np
 from pydantic import PositiveFloat
 
 from mtica.errors import InputError
 from mtica.learning.base import Learner, Posterior
 from mtica.learning.bayes.hierarchical import HierarchicalLearner
-from mtica.learning.families import UnitNetwork
 from mtica.learning.nested.learner import NestedLearner
 from mtica.market import Floats, History, Market, Reports
 from mtica.market.contradictions import without_wild
 from mtica.settings import settings
+
+# Settings are checked without JAX, so what needs it is imported on first use.
+if TYPE_CHECKING:
+    import jax
 
 # The numbers of reports per bidder at which the candidates are compared.
 _CONTESTS = np.array([4, 5, 7, 12, 20, 33, 54, 88, 143, 232])
@@ -56,7 +58,7 @@ class AdaptiveLearner(HierarchicalLearner):
             raise InputError("a rival must be hashable; decorate its class with @settings")
 
     def __call__(  # type: ignore[override]
-        self, market: Market, history: History, key: jax.Array
+        self, market: Market, history: History, key: "jax.Array"
     ) -> Posterior:
         screened = without_wild(history)
         counts = screened.reports.mask.sum(axis=1)
@@ -100,6 +102,8 @@ class AdaptiveLearner(HierarchicalLearner):
 
     def _candidates(self, market: Market, history: History, reports: int) -> tuple[Learner, ...]:
         """The favourite comes first."""
+        from mtica.learning.families import UnitNetwork
+
         own = HierarchicalLearner(**{n: getattr(self, n) for n in _OWN_SETTINGS})
         rivals = tuple(each for each in self.rivals if getattr(each, "suits", bool)(market))
         if not (rivals and self.share and self.family is None):
@@ -157,6 +161,8 @@ def _forecast_error(
 
 @lru_cache(maxsize=32)
 def _misses(candidate: Any, contest: _Contest) -> Floats:
+    import jax
+
     held_out = contest.held_out
     forecast = candidate(contest.market, contest.seen, jax.random.key(0)).predict(held_out.bundles)
     return abs(forecast - held_out.values)

@@ -6,6 +6,9 @@ from typing import Protocol, runtime_checkable
 from mtica.market import Floats, Market, Mask
 from mtica.market.arrays import numbers
 
+# Of the instances that priors are learnt from: far from those that are tuned and reported on.
+FIRST_SEED = 1_000_000
+
 
 @dataclass(frozen=True, eq=False)
 class Optimum:

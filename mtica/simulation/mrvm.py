@@ -1,11 +1,11 @@
 """The multi-region value model of SATS: Canada's 14 regions, each with lots in three bands."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.sparse import coo_array, csgraph
+from scipy import sparse
 
 from mtica.allocation import tables
 from mtica.allocation.solver import Solver
@@ -30,10 +30,6 @@ _BORDERS = np.array([
     (5, 8), (6, 8), (7, 8), (8, 9), (9, 10), (10, 11), (10, 13), (11, 12), (11, 13), (12, 13),
 ])
 # fmt: on
-_DISTANCE = csgraph.shortest_path(
-    coo_array((np.ones(len(_BORDERS)), tuple(_BORDERS.T)), (REGIONS, REGIONS)).toarray(),
-    directed=False,
-)
 # The ranges of a subscriber's value (alpha) and of the market share in a region (beta).
 _RANGES = {
     "local": ((60, 100), (0.05, 0.12)),
@@ -228,10 +224,17 @@ def _draw_bidder(name: str, stream: Stream) -> tuple[Floats, Floats, Floats]:
         wanted = 3 + stream.below(5)
         interest[stream.child().permutation(REGIONS)[wanted:]] = 0
     elif name == "regional":
-        interest = _round_half_down(2 ** (-1.25 * _DISTANCE[stream.below(REGIONS)]))
+        interest = _round_half_down(2 ** (-1.25 * _distances()[stream.below(REGIONS)]))
     else:
         discount = _round_half_down(1 - (np.arange(_LEVELS) * stream.uniform(0.1, 0.3)) ** 2)
     return alpha * interest * share * _POPULATION, share, discount
+
+
+@cache
+def _distances() -> Floats:
+    """The borders to cross between any two regions."""
+    borders = sparse.coo_array((np.ones(len(_BORDERS)), tuple(_BORDERS.T)), (REGIONS, REGIONS))
+    return sparse.csgraph.shortest_path(borders.toarray(), directed=False)
 
 
 def _round_half_down(numbers: Floats) -> Floats:

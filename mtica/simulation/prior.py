@@ -15,15 +15,14 @@ from tqdm import tqdm
 from mtica.cache import cache_dir
 from mtica.errors import InputError
 from mtica.files import write_atomically
+from mtica.learning.bayes.clustering import cluster
 from mtica.learning.bayes.hierarchical import HierarchicalLearner
-from mtica.learning.bayes.prior import Prior, cluster
+from mtica.learning.bayes.prior import Prior
 from mtica.learning.families import network_for
 from mtica.learning.families.base import CatalogueNetwork
 from mtica.market import Counts, History, Market, Reports
-from mtica.simulation.base import Simulator
+from mtica.simulation.base import FIRST_SEED, Simulator
 
-# Far from the seeds that auctions are tuned and reported on.
-FIRST_SEED = 1_000_000
 # Raise this when the networks or the fit change.
 _FORMAT = 3
 _ARRAYS = [field.name for field in fields(Prior)][1:]

@@ -7,8 +7,7 @@ from typing import cast
 import numpy as np
 
 from mtica.market import Floats
-from mtica.simulation.base import Simulator
-from mtica.simulation.prior import FIRST_SEED
+from mtica.simulation.base import FIRST_SEED, Simulator
 
 SEEDS = 100
 

@@ -1,6 +1,5 @@
 """What the training loop needs from a method, and the parts that the methods share."""
 
-import dataclasses
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, runtime_checkable
@@ -13,19 +12,6 @@ import numpy as np
 
 from regretnet.compiling import Options
 from regretnet.problem.setting import Setting
-
-_LIMITS = {
-    "steps": 10**9,
-    "width": 1024,
-    "depth": 16,
-    "value_samples": 2_500,
-    "budget_samples": 64,
-    "opponents": 1024,
-    "ascent_steps": 1000,
-    "batch": 4096,
-    "misreports": 1024,
-    "profiles": 2**20,
-}
 
 
 class Outcome(NamedTuple):
@@ -80,15 +66,6 @@ class Method(Protocol):
 
     def trainer(self, setting: Setting) -> Trainer:
         """The method's pure functions for this setting."""
-
-
-def check_sizes(method: Any) -> None:
-    for name, amount in dataclasses.asdict(method).items():
-        if isinstance(amount, int | float):
-            if not (0 < amount < math.inf or (name, amount) == ("ascent_steps", 0)):
-                raise ValueError(f"{name} must be positive and finite, not {amount}.")
-            if amount > _LIMITS.get(name, math.inf):
-                raise ValueError(f"{name} must be at most {_LIMITS[name]:,}, not {amount:,}.")
 
 
 class Perceptron(nn.Module):

@@ -40,9 +40,11 @@ class Checkpoint:
     version: int = FORMAT_VERSION
 
     def build_method(self) -> Method:
-        """Imports nothing, so that opening a stranger's checkpoint runs no code of theirs."""
+        """Imports only our own code, so that a stranger's checkpoint runs none of theirs."""
         module, _, name = self.kind.partition(":")
         kind = vars(sys.modules[module]).get(name) if module in sys.modules else None
+        if module == "regretnet":  # Its names load on first use.
+            kind = getattr(sys.modules[module], name, None)
         if not (isinstance(kind, type) and issubclass(kind, Method)):
             raise CheckpointError(f"The checkpoint's method is {name}: import {module} first.")
         return kind(**self.method)

@@ -5,8 +5,6 @@ import itertools
 import math
 from typing import Annotated, Any, Protocol, runtime_checkable
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 from pydantic import BeforeValidator, ConfigDict, Discriminator, Tag
 from pydantic.dataclasses import dataclass
@@ -188,7 +186,7 @@ def _tabulate(quantile: Any) -> Tabulated:
 
 def namespace(array: Any) -> Any:
     """NumPy for its own arrays, which spares the audit many small compilations."""
-    return jnp if isinstance(array, jax.Array) else np
+    return array.__array_namespace__() if hasattr(array, "__array_namespace__") else np
 
 
 def _adopt(given: Any) -> Any:

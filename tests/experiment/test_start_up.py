@@ -47,10 +47,18 @@ def test_help_and_a_bad_setting_load_nothing_heavy(workplace, argument):
     assert not modules & {"jax", "numpy", "wandb", "matplotlib"}
 
 
-def test_a_bad_setting_outside_the_learner_is_refused_without_jax(workplace):
-    # The bidders are checked after the auction, the sale's rules and the rule that chooses queries.
-    done, modules = loaded_by("mechanism=mtica_bids", "bidders=bluff", "bidders.until=2")
-    assert "bidders: until=2" in done.stderr
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        # Each is checked last, after the auction, the sale's rules and the rule for the queries.
+        ("mechanism=mtica_bids mechanism.learner.steps=0", "mechanism.learner: steps=0"),
+        ("mechanism=cca mechanism.clock_bids=3", "mechanism: clock_bids=3"),
+        ("auction=budget_single mechanism.width=0", "width must be positive"),
+    ],
+)
+def test_a_bad_setting_is_refused_without_jax(workplace, settings, message):
+    done, modules = loaded_by(*settings.split())
+    assert message in done.stderr
     assert not modules & {"jax", "scipy.optimize", "wandb"}
 
 

@@ -12,7 +12,7 @@ import regretnet
 from regretnet import Discrete, PerItem, Setting, Truthful, Uniform
 from regretnet.classical.few_types import optimal_rules
 from regretnet.classical.myerson import itemwise_myerson
-from regretnet.methods.truthful.settings import construction_for
+from regretnet.methods.truthful.choice import construction_for
 from regretnet.problem.reports import as_reported
 
 UNIT, FEW = Uniform(0, 1), Discrete((0.2, 0.4, 0.6, 1.0))

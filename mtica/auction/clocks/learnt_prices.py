@@ -1,11 +1,10 @@
 """ML-CCA's query: the prices that come closest to clearing the market of the learnt bidders."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from pydantic import PositiveInt
 
-from mtica.allocation.climbing import climb
-from mtica.allocation.rules import Rules
-from mtica.allocation.search import SurfaceValuations
 from mtica.auction.clocks.clock import Share, demand_at, end_of
 from mtica.auction.mechanism import Economy
 from mtica.auction.phases import require
@@ -13,6 +12,10 @@ from mtica.errors import InputError
 from mtica.learning.base import Estimate, Learner
 from mtica.market import DemandQuery, Floats
 from mtica.settings import settings
+
+# Settings are checked without JAX, so what needs it is imported on first use.
+if TYPE_CHECKING:
+    from mtica.allocation.search import SurfaceValuations
 
 # Every so many steps, so many searches per bidder look for better bundles at the current prices.
 _SEARCH_EVERY, _SEARCHES = 10, 8
@@ -44,6 +47,8 @@ class LearntPrices:
     def __call__(
         self, economy: Economy, estimate: Estimate | None, rng: np.random.Generator
     ) -> DemandQuery:
+        from mtica.allocation.search import SurfaceValuations
+
         asked = economy.history.demands.prices.max(axis=0)
         if estimate is None or not len(asked):
             raise InputError(
@@ -60,8 +65,11 @@ class LearntPrices:
         return demand_at(prices, economy)
 
     def _descend(
-        self, economy: Economy, mean: SurfaceValuations, asked: Floats, rng: np.random.Generator
+        self, economy: Economy, mean: "SurfaceValuations", asked: Floats, rng: np.random.Generator
     ) -> Floats:
+        from mtica.allocation.climbing import climb
+        from mtica.allocation.rules import Rules
+
         market, bundles = economy.market, economy.history.demands.bundles
         supply, everyone, rules = (
             market.catalogue.supply,

@@ -6,22 +6,21 @@ on the last axis of every array, and each ends as one draw.
 """
 
 from functools import partial
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from pydantic import Field, PositiveFloat
 from scipy.special import ndtri
 
 from mtica.allocation.compiled import compiled, keep
 from mtica.allocation.moves import DICE, Moves
 from mtica.learning.base import FitInfo
 from mtica.learning.nested.evidence import CHANGES, WIDTH, Evidence
+from mtica.learning.nested.learner import Langevin
 from mtica.learning.nested.network import FAMILIES, NARROW, NestedNetwork, Smoothing, Weights, lanes
 from mtica.learning.sharing import frobenius_penalty_around
 from mtica.market import Floats, Market
-from mtica.settings import settings
 
 _STEPS_PER_STAGE, _FRESH_RIVALS = 5, 4 * (WIDTH - 1)
 # Bidders times goods, up to which twice the chains take only about a third longer.
@@ -31,32 +30,6 @@ _MAX_SPEED, _CURVATURE_MEMORY = 4, 0.85
 _COOLED, _RELEASED, _SELECTIONS = 0.75, 0.25, (0.35, 0.55, 0.8)
 _FIRST_NOISE, _FIRST_SLACK = 0.4, 0.4
 _FIRST_SMOOTHING, _LAST_SMOOTHING = Smoothing(0.5, 0.25), Smoothing(0.14, 0.1)
-
-
-@settings
-class Langevin:
-    """The sampler's settings. It has no Metropolis step, so its draws are approximate.
-
-    Attributes:
-        chains: The number of draws. By default 16 for a small market with demands, and else 8.
-        stages: Of five gradient steps each.
-        step: In standard deviations of a parameter given all the others.
-        friction: The share of the kinetic energy that is drawn afresh in each stage.
-        temperature: Below 1, to make up for the heat that kinks and new rivals put in.
-        least_noise: With `most_noise`, the range of the reports' relative error, which is learnt.
-        slack: The shortfall at which a rival bundle starts to count against a demand.
-        selection: A chain is replaced if its energy is this many deviations above the least.
-    """
-
-    chains: Annotated[int, Field(ge=2, le=64)] | None = None
-    stages: Annotated[int, Field(ge=4)] = 40
-    step: PositiveFloat = 0.25
-    friction: Annotated[float, Field(gt=0, le=1)] = 0.5
-    temperature: PositiveFloat = 0.5
-    least_noise: PositiveFloat = 0.02
-    most_noise: PositiveFloat = 0.1
-    slack: PositiveFloat = 0.07
-    selection: PositiveFloat = 10.0
 
 
 class Sample(NamedTuple):

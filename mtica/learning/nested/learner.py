@@ -1,26 +1,48 @@
 """The learner for valuations of any shape."""
 
-from dataclasses import replace
-from typing import Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-import jax
-import numpy as np
-from scipy.special import softmax
+from pydantic import Field, PositiveFloat
 
-from mtica.allocation.exchange import ExchangeValuations
 from mtica.errors import InputError
-from mtica.learning.nested.estimate import UNBOUNDED, BoundedDraws, NestedEstimate
-from mtica.learning.nested.evidence import DEMAND_PAGES, WIDTH, Evidence, typical_value
-from mtica.learning.nested.langevin import Langevin, sample
-from mtica.learning.nested.network import NestedNetwork
-from mtica.market import Demands, Floats, History, Market
-from mtica.market.revealed import Revealed
+from mtica.market import History, Market
 from mtica.settings import settings
+
+# Settings are checked without JAX, so what needs it is imported on first use.
+if TYPE_CHECKING:
+    import jax
+
+    from mtica.learning.nested.estimate import NestedEstimate
+    from mtica.learning.nested.network import NestedNetwork
 
 # Bidders times goods. The time of a fit grows with that, to about a minute here.
 MAX_SIZE = 100_000
-# A draw's weight falls by e for each so much energy above the bidder's median.
-_STUCK = 4
+
+
+@settings
+class Langevin:
+    """The sampler's settings. It has no Metropolis step, so its draws are approximate.
+
+    Attributes:
+        chains: The number of draws. By default 16 for a small market with demands, and else 8.
+        stages: Of five gradient steps each.
+        step: In standard deviations of a parameter given all the others.
+        friction: The share of the kinetic energy that is drawn afresh in each stage.
+        temperature: Below 1, to make up for the heat that kinks and new rivals put in.
+        least_noise: With `most_noise`, the range of the reports' relative error, which is learnt.
+        slack: The shortfall at which a rival bundle starts to count against a demand.
+        selection: A chain is replaced if its energy is this many deviations above the least.
+    """
+
+    chains: Annotated[int, Field(ge=2, le=64)] | None = None
+    stages: Annotated[int, Field(ge=4)] = 40
+    step: PositiveFloat = 0.25
+    friction: Annotated[float, Field(gt=0, le=1)] = 0.5
+    temperature: PositiveFloat = 0.5
+    least_noise: PositiveFloat = 0.02
+    most_noise: PositiveFloat = 0.1
+    slack: PositiveFloat = 0.07
+    selection: PositiveFloat = 10.0
 
 
 @settings
@@ -42,31 +64,12 @@ class NestedLearner:
         if not self.suits(market):
             raise InputError(f"NestedLearner takes at most {MAX_SIZE:,} bidders times goods")
 
-    def __call__(self, market: Market, history: History, key: jax.Array) -> NestedEstimate:
-        # Each new number of slots means compiling again.
-        pages = -(-max(Revealed.of(history).most.shape[1], 1) // WIDTH)
-        reports = history.reports.padded(WIDTH * 2 ** int(pages - 1).bit_length())
-        history, network = History(reports, history.demands), self._network(market)
-        revealed, value_scale = Revealed.of(history), typical_value(history)
-        evidence = Evidence.of(history, revealed.least.bundles, value_scale)
-        rng = np.random.default_rng(np.asarray(jax.random.key_data(key)))
-        drawn = sample(network, market, evidence, self.langevin, rng)
+    def __call__(self, market: Market, history: History, key: "jax.Array") -> "NestedEstimate":
+        from mtica.learning.nested.fit import fit
 
-        money = revealed.least.values, revealed.most, *_bids(history.demands, revealed.profits)
-        bounds = [(each / value_scale).clip(max=UNBOUNDED).astype(np.float32) for each in money]
-        draws = BoundedDraws(network, drawn.weights, evidence.known, *jax.device_put(bounds))
-        above = (drawn.energy - np.median(drawn.energy, axis=1, keepdims=True)).clip(0)
-        valuations = ExchangeValuations(draws, softmax(-above / _STUCK, 1), value_scale, reports)
-        known = revealed.valued(valuations.values(revealed.least.bundles))
-        valuations = replace(valuations, reports=known)
-        return NestedEstimate(valuations, drawn.noise, drawn.info, market, history.demands)
+        return fit(self._network(market), self.langevin, market, history, key)
 
-    def _network(self, market: Market) -> NestedNetwork:
+    def _network(self, market: Market) -> "NestedNetwork":
+        from mtica.learning.nested.network import NestedNetwork
+
         return NestedNetwork(market.catalogue, self.nest_by)
-
-
-def _bids(demands: Demands, profits: Floats) -> tuple[Floats, Floats]:
-    """The prices and profits of the first and the latest rounds; infinite where unknown."""
-    missing, rounds = max(DEMAND_PAGES - profits.shape[1], 0), [0, *range(1 - DEMAND_PAGES, 0)]
-    profits = np.pad(profits, ((0, 0), (0, missing)), constant_values=np.inf)
-    return demands.padded(profits.shape[1]).prices[:, rounds], profits[:, rounds]

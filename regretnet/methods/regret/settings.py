@@ -1,17 +1,18 @@
 """How an auction is learnt: the project's method, and the one in the talk."""
 
 import dataclasses
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic.dataclasses import dataclass
 
 from regretnet.errors import RegretNetError
-from regretnet.methods.base import Trainer, check_sizes
-from regretnet.methods.regret.lagrangian import lagrangian_trainer
-from regretnet.methods.regret.penalty import penalty_trainer
+from regretnet.methods.sizes import check_sizes
 from regretnet.problem.distributions import STRICT, Tabulated
-from regretnet.problem.sampling import dimensions, support_size
 from regretnet.problem.setting import Setting
+
+# Settings are checked without JAX, so what needs it is imported on first use.
+if TYPE_CHECKING:
+    from regretnet.methods.base import Trainer
 
 _MAX_BIC_ITEMS = 2
 
@@ -52,12 +53,16 @@ class RegretNet:
     def __post_init__(self) -> None:
         check_sizes(self)
 
-    def trainer(self, setting: Setting) -> Trainer:
+    def trainer(self, setting: Setting) -> "Trainer":
+        from regretnet.methods.regret.penalty import penalty_trainer
+
         method = self.suited_to(setting)
         return penalty_trainer(setting, method)._replace(method=method)
 
     def suited_to(self, setting: Setting) -> "RegretNet":
         """This method with every `None` filled in."""
+        from regretnet.problem.sampling import dimensions, support_size
+
         own = [setting.axes(bidder) for bidder in range(setting.bidders)]
         values = max(dimensions(axes[:-1]) for axes in own)
         budgets = max(dimensions(axes[-1:]) for axes in own)
@@ -151,5 +156,7 @@ class PaperRegretNet:
     def __post_init__(self) -> None:
         check_sizes(self)
 
-    def trainer(self, setting: Setting) -> Trainer:
+    def trainer(self, setting: Setting) -> "Trainer":
+        from regretnet.methods.regret.lagrangian import lagrangian_trainer
+
         return lagrangian_trainer(setting, self)
