@@ -29,6 +29,8 @@ _REMEMBERED, _FOLDS = 3, 6
 _FORGIVEN = 4
 # A contest is judged on evenly spaced bidders: at least so many, and under twice as many.
 _JURY = 60
+# The quick learner is no favourite if it misjudged the sum of the second answers by this fraction.
+_MOST_BIAS = 1 / 3
 
 
 @settings
@@ -74,9 +76,12 @@ class AdaptiveLearner(HierarchicalLearner):
         contests = _CONTESTS[2:] if history.demands.mask.any() else _CONTESTS
         reached = contests[reports >= contests].tolist()
         candidates = self._candidates(market, history, max(reached, default=0))
-        leader, scores = 0, []
-        if len(candidates) == 1 or not reached:
+        if len(candidates) == 1 or reports < 2:
             return candidates[0]
+        quick = type(candidates[0]) is HierarchicalLearner
+        leader, scores = int(quick and _is_biased(candidates[0], market, history)), []
+        if not reached:
+            return candidates[leader]
 
         def error(candidate: Learner, count: int, step: int = 1) -> float:
             """Relative to the tolerance, below which all are as good."""
@@ -85,7 +90,6 @@ class AdaptiveLearner(HierarchicalLearner):
 
         # Informative queries are those that nobody can forecast, so a few bad rounds say little
         # against the quick learner, and one good round says much for it.
-        quick = type(candidates[0]) is HierarchicalLearner
         latest = range(reports, max(reports - _FORGIVEN, 1), -1)
         if quick and any(error(candidates[0], count) <= self.advantage for count in latest):
             return candidates[0]
@@ -155,8 +159,18 @@ def _forecast_error(
     if step > 1 and type(candidate) is not HierarchicalLearner:
         market, history, step = *_thinned(market, history, step), 1
     contest = _Contest.of(market, history, reports)
-    error = _misses(candidate, contest)[::step].sum() / (contest.held_out.values[::step].sum() or 1)
-    return float(np.nan_to_num(error, nan=np.inf))
+    missed = abs(_misses(candidate, contest)[::step]).sum()
+    return float(np.nan_to_num(missed / (contest.held_out.values[::step].sum() or 1), nan=np.inf))
+
+
+def _is_biased(candidate: Any, market: Market, history: History) -> bool:
+    """Whether the second answers belie the shape that its network starts from.
+
+    No contest can tell so early, as no candidate knows any tastes yet. But errors about tastes
+    cancel in the sum over the bidders, and errors about the shape do not.
+    """
+    contest = _Contest.of(market, history, 2)
+    return bool(abs(_misses(candidate, contest).sum()) > _MOST_BIAS * contest.held_out.values.sum())
 
 
 @lru_cache(maxsize=32)
@@ -165,7 +179,7 @@ def _misses(candidate: Any, contest: _Contest) -> Floats:
 
     held_out = contest.held_out
     forecast = candidate(contest.market, contest.seen, jax.random.key(0)).predict(held_out.bundles)
-    return abs(forecast - held_out.values)
+    return forecast - held_out.values
 
 
 def _thinned(market: Market, history: History, step: int) -> tuple[Market, History]:

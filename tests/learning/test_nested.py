@@ -118,6 +118,16 @@ def test_the_better_forecaster_is_chosen(shape, network):
     assert error(estimate, values) <= error(alone, values)
 
 
+@pytest.mark.parametrize(("factors", "network"), [((0.4, 1.6), "MrvmNetwork"), ((0.4,), "rival")])
+def test_second_answers_unseat_the_favourite_only_if_it_errs_one_way(factors, network):
+    first, second = history_of(planted("additive"), reports=1), EVERY[:, [364]]
+    forecast = HierarchicalLearner()(MARKET, first, KEY).predict(second)
+    answers = forecast * np.resize(factors, forecast.shape)
+    history = History.of(first.reports.add(second, answers, answers > 0))
+    rival = Forecast(None, FitInfo(True, 0, {}, "rival"))
+    assert AdaptiveLearner(rivals=(lambda *_: rival,))(MARKET, history, KEY).info.network == network
+
+
 def test_among_many_bidders_a_rival_is_tried_on_some(monkeypatch):
     sizes, values = [], planted("scarcest kind")
 
