@@ -15,3 +15,4 @@ rule:
   regret: 0.07
   takeover_rounds: 0.2
   revenue_weight: 0.12
+  dominance: 0.125

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat
 
 from mtica.allocation.valuations import Effort
+from mtica.auction.dominance import without_dominant
 from mtica.auction.mechanism import Economy, QueryRule
 from mtica.auction.narrowing import Narrowing
 from mtica.auction.phases import Phased, require
@@ -52,17 +53,21 @@ class Information:
 
     Half-way through it asks the best allocation, which teaches about as much and leaves reports
     that fit together, should the auction end early. After that, valuations that are `Revisable`
-    revise it for half of the bidders. Others ask it in every round in which it is fairly clear.
+    revise it for half of the bidders, or ask it without a dominant bidder, to set that one's
+    payment. Others ask it in every round in which it is fairly clear.
 
     Attributes:
         allocation_rounds: The fraction of the rounds, at the end, that it leaves to later phases.
             It also leaves the last round, every marginal economy, and every round after the
             bidders have answered as many queries as there are lots.
         regret: The allocation is clear if it loses less than this fraction under a posterior draw.
+        dominance: A bidder is dominant if its largest report is over this fraction of the sum of
+            everyone's.
     """
 
     allocation_rounds: Fraction = 0.2
     regret: Fraction = 0.07
+    dominance: Fraction = 0.125
 
     def check(self, learner: Learner | None) -> None:
         require(self, learner, "draw", "contenders", "informative")
@@ -91,7 +96,8 @@ class Information:
             expected, best = (drawn.values(both) - both @ market.reserve).sum(axis=0)
             bundles = shares * (expected >= (1 - self.regret) * best)
         elif since > 0:
-            bundles = revised(economy, valuations, _MOVED)
+            marginal = without_dominant(economy, valuations, self.dominance, rng)
+            bundles = revised(economy, valuations, _MOVED) if marginal is None else marginal
         if not (economy.wanted & economy.is_known(bundles)).any():
             return bundles
         targets.append(estimate.contenders(market, economy.solver, rng))
@@ -179,11 +185,13 @@ class InformedQueries(Phased):
     regret: Fraction = Information().regret
     takeover_rounds: Fraction = Allocation().takeover_rounds
     revenue_weight: NonNegativeFloat = Allocation().revenue_weight
+    dominance: Fraction = Information().dominance
 
     @property
     def phases(self) -> tuple[QueryRule, ...]:
         allocation = Allocation(self.method, self.gap, self.takeover_rounds, self.revenue_weight)
-        return Opening(), Narrowing(), Information(self.allocation_rounds, self.regret), allocation
+        information = Information(self.allocation_rounds, self.regret, self.dominance)
+        return Opening(), Narrowing(), information, allocation
 
 
 def _late(economy: Economy, fraction: float) -> bool:
