@@ -31,6 +31,8 @@ _FORGIVEN = 4
 _JURY = 60
 # The quick learner is no favourite if it misjudged the sum of the second answers by this fraction.
 _MOST_BIAS = 1 / 3
+# `UnitNetwork` has no market's own form, and its intervals are wider by this factor.
+_UNIT_WIDENING = 1.45
 
 
 @settings
@@ -52,7 +54,7 @@ class AdaptiveLearner(HierarchicalLearner):
     rivals: tuple[Learner, ...] = (NestedLearner(),)
     advantage: PositiveFloat = 1.3
     tolerance: PositiveFloat = 0.8
-    widening: PositiveFloat = 1.9
+    widening: PositiveFloat = 1.15
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -113,6 +115,7 @@ class AdaptiveLearner(HierarchicalLearner):
         if not (rivals and self.share and self.family is None):
             return (own,)
         if self.prior is None and isinstance(own.network(market), UnitNetwork):
+            own = replace(own, widening=_UNIT_WIDENING * self.widening)
             # It has weights for all pairs of goods, which a few reports cannot set.
             return (*rivals, own) if 2 * reports >= market.catalogue.goods else rivals
         # It cannot learn from demands.

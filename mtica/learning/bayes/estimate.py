@@ -23,6 +23,10 @@ from mtica.market.arrays import counts
 # Fewer draws for large networks keep one bidder's within this many numbers.
 _MAX_DRAWS, _MIN_DRAWS, _DRAWN_NUMBERS = 384, 32, 60_000
 _KEPT_NUMBERS = 2_000_000
+# The fit absorbs some of its reports' misfit, so a new bundle has so many times their variance.
+_UNASKED = 2
+# Each money weight's part of a value errs by this fraction too. Over many parts that averages out.
+_PART_MISFIT = 0.009
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,11 +70,14 @@ class HierarchicalEstimate(Posterior):
         return self._mean.values(self._checked(bundles))
 
     def interval(self, bundles: Ints, level: float = 0.9) -> tuple[Floats, Floats]:
-        """Normal, with the variance of the network linearised at the mean, plus a report's."""
+        """Normal, with the variance of the network linearised at the mean, plus its misfit's."""
         deviations = self.widening * ndtri(tails(level))[:, None, None]
-        each = zip(self._linearised(bundles), self._spreads(), strict=True)
-        values, variance = np.stack([(v, own.variance(slopes)) for (v, slopes), own in each], 1)
-        variance += self.noise.precision(values, self.belief.size, self.belief.noise[:, None]) ** -2
+        errors = _PART_MISFIT * self.weights * np.asarray(self.network.layout().money)
+        each = zip(self._linearised(bundles), self._spreads(), errors, strict=True)
+        found = [(v, own.variance(s) + np.square(s) @ error**2) for (v, s), own, error in each]
+        values, variance = np.stack(found, axis=1)
+        precision = self.noise.precision(values, self.belief.size, self.belief.noise[:, None])
+        variance += _UNASKED * precision**-2
         ends = (values + deviations * np.sqrt(variance)).clip(0)
         low, high = self.value_scale * ends * np.any(bundles, axis=-1)
         return low, high
