@@ -50,9 +50,12 @@ class Revealed:
 
         least, most = values, np.where(unasked, np.inf, values)
         for _ in demands.mask.T:
+            before = least, most
             best = (least[:, None] - costs).max(axis=2, keepdims=True)
             least = np.where(unasked, (best + costs).max(axis=1, where=chosen, initial=0), values)
             most = np.where(unasked, (profits(most)[..., None] + costs).min(axis=1), values)
+            if np.allclose(before, (least, most), rtol=1e-12, atol=0):
+                break
         # A contradiction is a cycle, which drives the bounds past each other.
         crossed, profit = least > most, profits(most)
         least[crossed] = most[crossed] = ((least + most) / 2)[crossed].clip(0)
