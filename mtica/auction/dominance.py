@@ -9,37 +9,29 @@ import numpy as np
 
 from mtica.allocation.valuations import Effort, Valuations
 from mtica.auction.mechanism import Economy
-from mtica.clearing.outcome import pack_reports
-from mtica.market import Counts
-
-# A payment is worth a round if it is expected to rise by this fraction of the welfare.
-_LEAST_RISE = 0.01
+from mtica.market import Counts, Ints, Reports
 
 
-def without_dominant(
-    economy: Economy, valuations: Valuations, part: float, rng: np.random.Generator
-) -> Counts | None:
-    """Queries [bidders, goods] for the dominant bidder's payment that falls shortest, if any does.
+def dominant_pairs(reports: Reports, part: float) -> list[Ints]:
+    """Those whose largest report is over this `part` of the sum of everyone's, in twos by size.
 
-    A bidder is dominant if its largest report is over this `part` of the sum of everyone's.
+    An odd one shares the one before it. Were the order that of the expected rise in payments, a
+    bluffer could make the learner overrate it, and so draw all rounds to the others' payments.
     """
-    market, size = economy.market, economy.reports.values.max(axis=1)
-    dominant = np.flatnonzero(size > part * size.sum())
-    if not len(dominant):
-        return None
-    # The main economy comes last, as no bidder is numbered -1.
-    present = np.arange(market.bidders) != np.append(dominant, -1)[:, None]
-    solver, effort = economy.solver, Effort(searches=2)
-    plans = np.stack([valuations.allocate(market, who, solver, rng, effort) for who in present], 1)
-    expected = (valuations.values(plans) - plans @ market.reserve).sum(axis=0)
-    reported = [pack_reports(market.only(who), economy.reports, solver).welfare for who in present]
-    missing = expected - reported
-    rises = missing[:-1] - missing[-1]
-    first, *rest = np.argsort(-rises, kind="stable")
-    if rises[first] <= _LEAST_RISE * expected[-1]:
-        return None
-    bundles = plans[:, first]
-    # The absent bidder stands in for the next one, so the same answers serve two payments.
-    if rest:
-        bundles[dominant[first]] = bundles[dominant[rest[0]]]
+    size = reports.values.max(axis=1)
+    order = np.argsort(-size, kind="stable")[: (size > part * size.sum()).sum()]
+    return [np.r_[order[n:], order[n - 1]][:2] for n in range(0, len(order), 2)]
+
+
+def without(
+    economy: Economy, valuations: Valuations, pair: Ints, rng: np.random.Generator
+) -> Counts:
+    """The best allocation [bidders, goods] without the first of the pair, which is asked too.
+
+    It stands in for the second, so that the others' answers serve both payments.
+    """
+    market, (absent, second) = economy.market, pair
+    present = np.arange(market.bidders) != absent
+    bundles = valuations.allocate(market, present, economy.solver, rng, Effort(searches=2)).copy()
+    bundles[absent] = bundles[second]
     return market.trim(bundles, rng)

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat
 
 from mtica.allocation.valuations import Effort
-from mtica.auction.dominance import without_dominant
+from mtica.auction.dominance import dominant_pairs, without
 from mtica.auction.mechanism import Economy, QueryRule
 from mtica.auction.narrowing import Narrowing
 from mtica.auction.phases import Phased, require
@@ -95,9 +95,10 @@ class Information:
             targets = [both := np.stack([shares, other], axis=1)]
             expected, best = (drawn.values(both) - both @ market.reserve).sum(axis=0)
             bundles = shares * (expected >= (1 - self.regret) * best)
+        elif 0 < since <= len(pairs := dominant_pairs(economy.reports, self.dominance)):
+            bundles = without(economy, valuations, pairs[since - 1], rng)
         elif since > 0:
-            marginal = without_dominant(economy, valuations, self.dominance, rng)
-            bundles = revised(economy, valuations, _MOVED) if marginal is None else marginal
+            bundles = revised(economy, valuations, _MOVED)
         if not (economy.wanted & economy.is_known(bundles)).any():
             return bundles
         targets.append(estimate.contenders(market, economy.solver, rng))

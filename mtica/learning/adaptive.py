@@ -85,15 +85,17 @@ class AdaptiveLearner(HierarchicalLearner):
         if not reached:
             return candidates[leader]
 
-        def error(candidate: Learner, count: int, step: int = 1) -> float:
+        def error(candidate: Learner, count: int, step: int = 1, spare: bool = False) -> float:
             """Relative to the tolerance, below which all are as good."""
-            found = _forecast_error(candidate, market, history, count, step)
+            found = _forecast_error(candidate, market, history, count, step, spare)
             return max(found * max(count, reached[0]) / self.tolerance, 1)
 
         # Informative queries are those that nobody can forecast, so a few bad rounds say little
         # against the quick learner, and one good round says much for it.
         latest = range(reports, max(reports - _FORGIVEN, 1), -1)
-        if quick and any(error(candidates[0], count) <= self.advantage for count in latest):
+        # If it led at first, no one bidder may unseat it: a bluffer would gain by that.
+        spare = leader == 0 and market.bidders > 2
+        if quick and any(error(candidates[0], n, spare=spare) <= self.advantage for n in latest):
             return candidates[0]
         step = max(market.bidders // _JURY, 1)
         for count in reached:
@@ -155,15 +157,19 @@ class _Contest:
 
 
 def _forecast_error(
-    candidate: Any, market: Market, history: History, reports: int, step: int
+    candidate: Any, market: Market, history: History, reports: int, step: int, spare: bool
 ) -> float:
-    """Every `step`-th bidder's absolute errors over the values, so large bidders count for most."""
+    """Every `step`-th bidder's absolute errors over the values, so large bidders count for most.
+
+    With `spare`, the bidder with the largest error is left out.
+    """
     # The quick learner is compiled for all bidders, and has often made this very fit already.
     if step > 1 and type(candidate) is not HierarchicalLearner:
         market, history, step = *_thinned(market, history, step), 1
     contest = _Contest.of(market, history, reports)
-    missed = abs(_misses(candidate, contest)[::step]).sum()
-    return float(np.nan_to_num(missed / (contest.held_out.values[::step].sum() or 1), nan=np.inf))
+    missed, values = abs(_misses(candidate, contest)[::step]), contest.held_out.values[::step]
+    kept = np.sort(missed.sum(axis=1).argsort()[: -1 if spare else None])
+    return float(np.nan_to_num(missed[kept].sum() / (values[kept].sum() or 1), nan=np.inf))
 
 
 def _is_biased(candidate: Any, market: Market, history: History) -> bool:

@@ -128,6 +128,20 @@ def test_second_answers_unseat_the_favourite_only_if_it_errs_one_way(factors, ne
     assert AdaptiveLearner(rivals=(lambda *_: rival,))(MARKET, history, KEY).info.network == network
 
 
+@pytest.mark.parametrize(("bluffers", "network"), [(1, "MrvmNetwork"), (3, "rival")])
+def test_one_bidder_cannot_unseat_the_favourite(bluffers, network, monkeypatch):
+    history = history_of(planted("additive"))
+    rival = Forecast(None, FitInfo(True, 0, {}, "rival"))
+
+    def misses(candidate, contest):
+        wrong = isinstance(candidate, HierarchicalLearner) & (np.arange(BIDDERS) < bluffers)
+        return 10 * wrong[:, None] * contest.held_out.values
+
+    monkeypatch.setattr(adaptive, "_misses", misses)
+    monkeypatch.setattr(adaptive, "_MOST_BIAS", np.inf)
+    assert AdaptiveLearner(rivals=(lambda *_: rival,))(MARKET, history, KEY).info.network == network
+
+
 def test_among_many_bidders_a_rival_is_tried_on_some(monkeypatch):
     sizes, values = [], planted("scarcest kind")
 
