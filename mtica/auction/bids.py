@@ -9,7 +9,7 @@ from mtica.auction.phases import Phased, require
 from mtica.auction.prices import prices_from_bids
 from mtica.auction.takeovers import pack
 from mtica.learning.base import Estimate, Learner
-from mtica.market import Counts, DemandQuery, Floats, History, certified_share
+from mtica.market import Counts, DemandQuery, Demands, Floats, History, certified_share
 from mtica.market.contradictions import without_wild
 from mtica.market.revealed import Revealed
 from mtica.settings import settings
@@ -24,6 +24,10 @@ _SHORTAGE, _RISE = 1.5, 0.4
 # Where many want every lot, they herd on the slightly cheaper ones. So a shortage of this part of
 # that at the reserves says nothing of the level.
 _HERDING = 0.1
+# Among single lots, the learner counts in full once this share of the bidders has split a package.
+_SPLITTING = 0.2
+# There, the last prices have this weight, each moved by this power of its excess demand.
+_STEADY, _ADJUSTMENT = 0.5, 0.35
 
 
 @settings
@@ -87,18 +91,21 @@ class Bidding:
         revealed = Revealed.of(history)
         guessed = revealed.valued(estimate.predict(revealed.least.bundles))
         prices = prices_from_bids(market, History(guessed, history.demands))
-        # Among single, unlabelled lots a few demands tell the learner too little about the others.
-        if not (self.learnt and market.catalogue.structured):
+        demands, structured = history.demands, market.catalogue.structured
+        # Whole packages fit together only if many are named, which these prices bring about.
+        trust = 1 if structured else min(_splitting(demands) / _SPLITTING, 1)
+        if not (trust and self.learnt) or (learnt := estimate.mean().prices(market)) is None:
             return prices
-        if (learnt := estimate.mean().prices(market)) is None:
-            return prices
-        prices = prices ** (1 - self.learnt) * np.maximum(learnt, prices / 10) ** self.learnt
-        herding = _HERDING * history.demands.bundles[:, 0].sum() / market.catalogue.items
+        aim = _between(prices, np.maximum(learnt, prices / 10), self.learnt)
+        last, supply = demands.prices[:, -1].max(axis=0), market.catalogue.supply
+        if not structured:
+            # Both estimates swing from round to round where each lot has a price of its own.
+            excess = (demands.bundles[:, -1].sum(axis=0) / supply + 1) / 2
+            aim = _between(prices, _between(aim, last * excess**_ADJUSTMENT, _STEADY), trust)
+        herding = _HERDING * demands.bundles[:, 0].sum() / market.catalogue.items
         if (shortage := _shortage(economy)) > max(_SHORTAGE, herding):
-            both = np.stack([history.demands.prices[:, -1].max(axis=0), prices])
-            last, new = both @ market.catalogue.supply
-            prices *= max(shortage**_RISE * last / new, 1)
-        return prices
+            aim *= max(shortage**_RISE * (last @ supply) / (aim @ supply), 1)
+        return aim
 
 
 @settings
@@ -116,6 +123,17 @@ class BidsAndValues(Phased):
     def phases(self) -> tuple[QueryRule, ...]:
         rest = Allocation(takeover_rounds=self.takeover_rounds, revenue_weight=self.revenue_weight)
         return Bidding(self.closing, self.streak, self.learnt), rest
+
+
+def _between(prices: Floats, others: Floats, weight: float) -> Floats:
+    return prices ** (1 - weight) * others**weight
+
+
+def _splitting(demands: Demands) -> float:
+    """The share of the bidders that have demanded a package, and also a part of it."""
+    bundles, lots = demands.bundles, demands.bundles.sum(axis=2, keepdims=True)
+    inside = (bundles[:, :, None] <= bundles[:, None]).all(axis=3)
+    return float((inside & (lots > 0) & (lots < lots.mT)).any(axis=(1, 2)).mean())
 
 
 def _shortage(economy: Economy) -> float:
