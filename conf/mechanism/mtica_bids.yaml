@@ -9,5 +9,5 @@ rule:
   closing: 0.3
   streak: 3
   learnt: 0.5
-  takeover_rounds: 0.2
+  takeover_rounds: 0.25
   revenue_weight: 0.5

@@ -115,7 +115,7 @@ class BidsAndValues(Phased):
     closing: Fraction = Bidding().closing
     streak: PositiveInt = Bidding().streak
     learnt: Fraction = Bidding().learnt
-    takeover_rounds: Fraction = Allocation().takeover_rounds
+    takeover_rounds: Fraction = 0.25
     # Higher than for values alone: after few reports, the expected gain in welfare is overstated.
     revenue_weight: NonNegativeFloat = 0.5
 

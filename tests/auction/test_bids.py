@@ -181,3 +181,20 @@ def test_common_worth_finds_unequal_groups_and_invents_none(planted):
     bundles = np.tile(rng.random((60, 8)).argsort(axis=1) < 3, 2) * 2
     found = common_worth(catalogue, bundles, bundles @ worth * rng.lognormal(0, 0.2, 60))
     assert found / found.sum() == pytest.approx(worth / worth.sum(), abs=0.025 if planted else 0.01)
+
+
+@pytest.mark.parametrize(("second", "heeded"), [([1, 0, 0], True), ([0, 1, 1], False)])
+def test_the_learner_prices_single_lots_only_once_bidders_split_their_packages(second, heeded):
+    market, everyone = Market.open(Catalogue.of_goods([1] * 3), 2), np.ones(2, bool)
+    state = start(UNLEARNT, market)
+    for price, bundle in ((0.0, [1, 1, 0]), (3.0, second)):
+        query = DemandQuery(np.full((2, 3), price), with_value=not price)
+        values = np.full(2, np.nan if price else 10.0)
+        state = tell(state, query, DemandAnswer(np.array([bundle] * 2), values, everyone))
+
+    def prices(learnt):
+        mean = SimpleNamespace(prices=lambda market: np.full(3, learnt))
+        estimate = SimpleNamespace(predict=lambda x: 5.0 * x.sum(axis=-1), mean=lambda: mean)
+        return Bidding()(economy_of(state), estimate, None).prices
+
+    assert (prices(50.0) > prices(5.0)).all() == heeded

@@ -18,14 +18,13 @@ from mtica.learning.nested.network import NestedNetwork, Weights, lanes
 from mtica.market import Counts, Demands, Floats, Ints, Market, Mask
 
 UNBOUNDED = 1e30
-# An interval's deviation, as a multiple of the draws', after values alone and after demands.
-_SPREADS, _ROUNDING = (1.1, 0.8), 2e-4
-# Above the mean it also holds a multiple of the noise, past that of exact reports.
-_NOISE, _EXACT = 2.2, 0.02
-# Networks that misfit overrate far more often than they underrate. So the lower end moves towards
-# what the reports prove. In each deviation it goes a little of the way, and more for the
-# misjudgement and for the draws' disagreement on large bundles.
-_DOUBT, _MOST_DOUBT, _PROBES = np.array([0.02, 3.6, 4.2]), 0.92, 16
+# An interval's deviation, as a multiple of the draws', and at least this fraction of the mean.
+_SPREAD, _ROUNDING = 0.95, 2e-4
+# Networks overrate far more often than they underrate. So in each deviation the lower end goes
+# part of the way to what the reports prove: further for the misjudgement, and for reports of 0.
+_DOUBT, _MOST_DOUBT = np.array([0.18, 2.9, 1.3]), 0.97
+# Without demands they also miss what a bidder wants. This stretches the upper end, with the same.
+_UNSEEN = np.array([1.3, 0, 1.2])
 # A cautious value is so many deviations below the mean, and is cut by so much of the misjudgement.
 _CAUTION, _DISTRUST = 1.0, 1.7
 # The fields of `BoundedDraws` that scale an unasked bundle's value.
@@ -74,13 +73,19 @@ class BoundedDraws:
 
 @dataclass(frozen=True, eq=False)
 class NestedEstimate(Posterior):
-    """A few draws from the posterior; `noise` is the reports' relative error."""
+    """A few draws from the posterior.
+
+    Attributes:
+        noise: The reports' relative error.
+        zeros: The share of the reports that are 0.
+    """
 
     valuations: ExchangeValuations
     noise: float
     info: FitInfo
     market: Market
     demands: Demands
+    zeros: float
 
     def mean(self) -> ExchangeValuations:
         return self.valuations
@@ -104,12 +109,12 @@ class NestedEstimate(Posterior):
     def interval(self, bundles: Ints, level: float = 0.9) -> tuple[Floats, Floats]:
         """Normal, but longer below: down to what the reports prove, if the networks cannot fit."""
         mean, spread = self.valuations.moments(bundles)
-        spread = np.hypot(_SPREADS[int(self.demands.mask.any())] * spread, _ROUNDING * mean)
+        spread = np.hypot(_SPREAD * spread, _ROUNDING * mean)
         reach = NormalDist().inv_cdf(tails(level)[1])
-        doubt = reach * _DOUBT @ [1, self._misjudged, self._disagreement]
-        doubt = min(doubt, _MOST_DOUBT) if self.info.converged else 1
+        signs = [1, self._misjudged, self.zeros]
+        doubt = min(reach * _DOUBT @ signs, _MOST_DOUBT) if self.info.converged else 1
         unproved = mean - self._with(boost=0).values(bundles)
-        above = spread + _NOISE * max(self.noise - _EXACT, 0) * mean
+        above = spread * (1 if self.demands.mask.any() else _UNSEEN @ signs)
         return (mean - reach * spread - doubt * unproved).clip(0), mean + reach * above
 
     def contenders(
@@ -132,16 +137,6 @@ class NestedEstimate(Posterior):
         known = (targets[:, :1] == asked).all(axis=-1).any(axis=-1) | ~targets[:, 0].any(axis=-1)
         widest = super().informative(market, asked, targets, who, rng)
         return np.where(known[:, None], widest, targets[:, 0])
-
-    @cached_property
-    def _disagreement(self) -> float:
-        """The draws' deviation over their mean, on random halves of the lots."""
-        market = self.market
-        halves = np.random.default_rng(0).binomial(
-            market.catalogue.supply, 0.5, (market.bidders, _PROBES, market.catalogue.goods)
-        )
-        mean, spread = self.valuations.moments(halves)
-        return float(spread.sum() / (mean.sum() or 1))
 
     @cached_property
     def _misjudged(self) -> float:

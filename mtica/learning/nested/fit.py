@@ -38,7 +38,8 @@ def fit(
     valuations = ExchangeValuations(draws, softmax(-above / _STUCK, 1), value_scale, reports)
     known = revealed.valued(valuations.values(revealed.least.bundles))
     valuations = replace(valuations, reports=known)
-    return NestedEstimate(valuations, drawn.noise, drawn.info, market, history.demands)
+    zeros = 1 - np.count_nonzero(reports.values) / max(reports.mask.sum(), 1)
+    return NestedEstimate(valuations, drawn.noise, drawn.info, market, history.demands, zeros)
 
 
 def _bids(demands: Demands, profits: Floats) -> tuple[Floats, Floats]:
