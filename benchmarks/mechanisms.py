@@ -47,12 +47,10 @@ AUCTIONS = {name: getattr(sim, name.title())() for name in SIX + FIVE + HELD_OUT
 MECHANISMS = PRESETS | {"nested only": replace(PRESETS["mtica"], learner=NestedLearner())}
 LIES = {"scale": sim.Scale(), "bluff": sim.Bluff(), "overbid": sim.Overbid()}
 MISHAPS = {"imprecise": sim.Imprecise(), "absent": sim.Absent(), "absurd": sim.Absurd()}
-TRUSTED = [
-    ("mrvm_10", "mtica"),
-    *product(["bands"], ["mtica", "mtica_bids"]),
-    ("parcels", "mtica_bids"),
-]
+TRUSTED = [("mrvm_10", "mtica"), ("bands", "mtica_bids")]
 EARLY = 6
+# One bidder's utility varies so much that lies take this many times the seeds.
+MORE_FOR_LIES = 6
 
 Runs = list[dict[str, Any]]
 
@@ -189,6 +187,9 @@ def utility(run: dict[str, Any], who: list[int]) -> float:
 
 
 def lies(store: Store) -> None:
+    first = store.seeds.start
+    store = store._replace(seeds=range(first, first + MORE_FOR_LIES * len(store.seeds)))
+
     def cell(lying: Runs, honest: Runs) -> str:
         pairs = list(zip(lying, honest, strict=False))
         before = np.array([utility(truth, lie["liars"]) for lie, truth in pairs])
