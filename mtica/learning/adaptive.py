@@ -31,8 +31,8 @@ _FORGIVEN = 4
 _JURY = 60
 # The quick learner is no favourite if it misjudged the sum of the second answers by this fraction.
 _MOST_BIAS = 1 / 3
-# `UnitNetwork` has no market's own form, and its intervals are wider by this factor.
-_UNIT_WIDENING = 1.45
+# Where nothing suggests that its network has the market's form, its intervals are so much wider.
+_DOUBT = 1.45
 
 
 @settings
@@ -82,6 +82,8 @@ class AdaptiveLearner(HierarchicalLearner):
             return candidates[0]
         quick = type(candidates[0]) is HierarchicalLearner
         leader, scores = int(quick and _is_biased(candidates[0], market, history)), []
+        if leader:
+            candidates = _doubted(candidates[0]), *candidates[1:]
         if not reached:
             return candidates[leader]
 
@@ -114,10 +116,11 @@ class AdaptiveLearner(HierarchicalLearner):
 
         own = HierarchicalLearner(**{n: getattr(self, n) for n in _OWN_SETTINGS})
         rivals = tuple(each for each in self.rivals if getattr(each, "suits", bool)(market))
+        generic = self.prior is None and isinstance(own.network(market), UnitNetwork)
+        own = _doubted(own) if generic or history.demands.mask.any() else own
         if not (rivals and self.share and self.family is None):
             return (own,)
-        if self.prior is None and isinstance(own.network(market), UnitNetwork):
-            own = replace(own, widening=_UNIT_WIDENING * self.widening)
+        if generic:
             # It has weights for all pairs of goods, which a few reports cannot set.
             return (*rivals, own) if 2 * reports >= market.catalogue.goods else rivals
         # It cannot learn from demands.
@@ -125,6 +128,10 @@ class AdaptiveLearner(HierarchicalLearner):
 
 
 _OWN_SETTINGS = tuple(vars(HierarchicalLearner()))
+
+
+def _doubted(learner: Any) -> Any:
+    return replace(learner, widening=_DOUBT * learner.widening)
 
 
 @dataclass(frozen=True)
