@@ -93,15 +93,20 @@ def call(code: str, **options: bool) -> Task:
 
 
 THREE = "--bidders 3 --items 4 --kinds 2 --supply 3"
+HUNDRED = "auction=mrvm_50 auction.local=30 auction.regional=40 auction.national=30"
 TASKS = {
     "usual": [
         train("auction=mrvm_50_national", old=True),
         train("auction=lsvm", old=True),
         train("auction=slots"),
+        train("auction=capacity", warm=False),
+        train("auction=mrvm_50 mechanism=mtica_bids"),
         train("-m auction=mrvm_10 seed=1,2,3", old=True),
         train("--help", old=True, warm=False),
         train("auction.items=100", fails=True, old=True, warm=False),
-        train("mechanism.rule.gap=-1", fails=True, old=True, warm=False),
+        train("mechanism.learner.steps=0", fails=True, old=True, warm=False),
+        train("auction=budget_single mechanism.width=0", fails=True, old=True, warm=False),
+        train("mechanism=mlca mechanism.learner.steps=0", fails=True, old=True, warm=False),
         call("mtica.run('bands')"),
         live("`start`, 3 bidders and 12 lots", THREE, slice(1), old=True, warm=False),
         live("`submit` that closes their first round", THREE, slice(1, 2), old=True),
@@ -140,10 +145,9 @@ TASKS = {
         train(
             "auction=additive_2x2 auction.bidders=5 auction.items=10 mechanism=truthful", warm=False
         ),
-        train(
-            "auction=mrvm_50 auction.local=30 auction.regional=40 auction.national=30 "
-            "mechanism=cca",
-            warm=False,
+        *(
+            train(f"{HUNDRED} mechanism={clock}", warm=False)
+            for clock in ("cca", "ml_cca", "mlhca", "mvnn_mlca")
         ),
         report(1000),
     ],
