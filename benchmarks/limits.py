@@ -2,8 +2,8 @@
 
     python benchmarks/limits.py [--whole] [MECHANISM,BIDDERS,LOTS,GOODS ...]
 
-Each runs in a process of its own, with the most queries that its size allows. Fits are cut to
-their first iterations, which use the same memory, unless `--whole` is given.
+Each runs in a process of its own, with the most queries that its size allows. Unless `--whole` is
+given, fits and the exchange searches are cut to their first steps, which use the same memory.
 """
 
 import argparse
@@ -14,6 +14,7 @@ import numpy as np
 from timing import header, python, row, timed
 
 from mtica import auction, learning
+from mtica.allocation import exchange
 from mtica.auction.state import take_demands
 from mtica.clearing import Solver
 from mtica.errors import SolverError
@@ -63,6 +64,7 @@ def last_round(corner: str, fits: str) -> None:
     mechanism, most = auction.PRESETS[name], min(market.most_reports, MAX_QUERIES)
     if fits == "short":
         mechanism = replace(mechanism, learner=shortened(mechanism, market))
+        exchange._steps = lambda *_: exchange._BATCH
     state = auction.start(mechanism, market, auction.QueryBudget(max=most))
     demands = int(DEMANDS * most) * mechanism.asks_demands
     counts = np.arange(supply.max() + 1)
