@@ -72,6 +72,8 @@ def _train(composed: DictConfig) -> None:
     job = HydraConfig.get()
     if job.mode == RunMode.MULTIRUN:
         sweep.run_job(_plan(composed, in_sweep=True), job.job.num)
+        # So rarely does Python collect here that garbage would pile up over many runs.
+        gc.collect(0)
         return
     # Exits from here, as Hydra adds a line of its own to any exception.
     try:

@@ -41,8 +41,8 @@ class Origin:
             sys.path.append(str(self.folder))
         # JAX would reserve three quarters of a GPU for each process.
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-        # At the default of 700, collections during the imports take as long as importing wandb.
-        gc.set_threshold(300_000)
+        # The imports make half a million objects and no garbage.
+        gc.set_threshold(1_000_000)
         with contextlib.chdir(self.folder if self.folder.is_dir() else "."):
             yield
 
