@@ -26,11 +26,11 @@ CORNERS = [
     "mtica_bids,100,98,42",
     "mtica_bids,1000,98,42",
     "mtica,10,5000,42",
-    "mtica,100,980,980",
-    "mtica_bids,10,5000,5000",
     "mtica_bids,1000,1000,1000",
     "mtica,1000,5000,5000",
     "mlca,100,980,980",
+    "mtica,100,980,980",
+    "mtica_bids,10,5000,5000",
 ]
 CHILD = "import sys; sys.path.append(sys.argv[1]); import limits; limits.last_round(*sys.argv[2:])"
 # The share of the queries that were demands, under a mechanism that asks them.
