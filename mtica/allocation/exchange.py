@@ -175,9 +175,8 @@ def _trade(
     In the last two, one of the pair takes what it can of a `known` bundle, and the other the rest.
     """
     bidders, half = len(share), len(holdings) // 2
-    turn = (np.arange(_OFFERS) == _OFFERS - 1 - np.arange(2 * half)[:, None] // half)[
-        ..., None, None
-    ]
+    own_offer = np.repeat([_OFFERS - 1, _OFFERS - 2], half)
+    turn = np.eye(_OFFERS, dtype=bool)[own_offer, :, None, None]
     wait = np.roll(turn, half, axis=0)
 
     def worth(bundles: jax.Array) -> jax.Array:
