@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 from mtica.learning import NoisePrior, PoolingPrior, Propagation
+from mtica.learning.bayes.clustering import cluster
 from mtica.learning.bayes.pooling import Data, _evaluate, _sizes, pool
-from mtica.learning.bayes.prior import cluster
 from mtica.learning.bayes.propagation import Mixture, infer
 from mtica.learning.families import network_for
 from mtica.learning.families.mrvm import MrvmNetwork
