@@ -132,7 +132,8 @@ def _between(prices: Floats, others: Floats, weight: float) -> Floats:
 def _splitting(demands: Demands) -> float:
     """The share of the bidders that have demanded a package, and also a part of it."""
     bundles, lots = demands.bundles, demands.bundles.sum(axis=2, keepdims=True)
-    inside = (bundles[:, :, None] <= bundles[:, None]).all(axis=3)
+    # Round by round, as all pairs of rounds at once would take gigabytes near the limits.
+    inside = np.dstack([(bundles <= each[:, None]).all(axis=2) for each in bundles.swapaxes(0, 1)])
     return float((inside & (lots > 0) & (lots < lots.mT)).any(axis=(1, 2)).mean())
 
 

@@ -25,7 +25,7 @@ _FEW_QUERIES = 5
 # An allocation is asked half-way through, and in a long auction in the round of this number.
 _FIRST_SHARES = 5
 # After demands, so many rounds of values ask the allocation before it may wait for takeovers.
-_SHARES_FIRST = 2
+_EARLY_ROUNDS = 2
 # The part of the bidders that a round of information may move.
 _MOVED = 0.5
 # The revenue, over the welfare, that is taken to be lost if a round asks nobody a takeover.
@@ -139,7 +139,7 @@ class Allocation:
         market, demands = economy.market.only(economy.present), economy.history.demands
         # Demands have explored already, and leave few value queries to be wrong with.
         explored = demands.mask.any()
-        early = explored and economy.round - demands.mask.shape[1] < _SHARES_FIRST
+        early = explored and economy.round - demands.mask.shape[1] < _EARLY_ROUNDS
         late = _late(economy, self.takeover_rounds) and not early
         hopeful = estimate.cautious() if explored else estimate.optimistic(_optimism(economy, rng))
         bundles = best_shares(economy, hopeful, rng, effort)
