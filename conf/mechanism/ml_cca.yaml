@@ -2,7 +2,7 @@
 _target_: mtica.auction.Mechanism
 clock_bids: true
 learner:
-  _target_: mtica.learning.gradient.demands.DemandLearner
+  _target_: mtica.learning.gradient.learners.DemandLearner
   network:
     _target_: mtica.learning.MVNN
     hidden: [32]

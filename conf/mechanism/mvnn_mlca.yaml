@@ -1,7 +1,7 @@
 # MVNN-MLCA: random bundles, then the best allocations of MVNNs in the main and marginal economies.
 _target_: mtica.auction.Mechanism
 learner:
-  _target_: mtica.learning.gradient.demands.DemandLearner
+  _target_: mtica.learning.gradient.learners.DemandLearner
   network:
     _target_: mtica.learning.MVNN
     hidden: [128]

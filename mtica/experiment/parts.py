@@ -21,6 +21,8 @@ _MECHANISMS: dict[Family, tuple[str, str]] = {
     "revenue": ("regretnet", "Method"),
 }
 _WORK = object()
+# These check the same settings, without the second that Flax takes to import.
+_STAND_INS = {"mtica.learning.MVNN": "mtica.learning.gradient.architecture.Architecture"}
 
 
 def check(config: Config) -> Family:
@@ -39,7 +41,7 @@ def check(config: Config) -> Family:
         _rehearse("bidders", config.bidders)
     else:
         _rehearse("audit.searches", config.audit.searches)
-    # The whole comes last, as a learner takes a second to import.
+    # The whole comes last, as a user's learner may be slow to import.
     _rehearse("mechanism", config.mechanism)
     return family
 
@@ -109,21 +111,26 @@ def _family(auction: object) -> Family:
     raise InputError("auction must be a function from a seed to a value model, or a Setting")
 
 
-def _rehearse(name: str, node: Any) -> Any:
+def _rehearse(name: str, node: Any, ours: bool = True) -> Any:
     """Builds the node's classes, which only hold and check settings, but calls no function.
 
     Returns the node less its optional parts that take a function, or _WORK if it needs one.
+    `ours` says that no class of the user's, which might refuse a stand-in, holds the node.
     """
     if isinstance(node, list):
-        items = [_rehearse(f"{name}.{index}", child) for index, child in enumerate(node)]
+        items = [_rehearse(f"{name}.{index}", child, ours) for index, child in enumerate(node)]
         return _WORK if _WORK in items else items
     if not isinstance(node, dict):
         return node
-    children = {key: _rehearse(f"{name}.{key}", child) for key, child in node.items()}
+    path = str(node.get("_target_", "mtica."))
+    ours = ours and path.startswith("mtica.")
+    children = {key: _rehearse(f"{name}.{key}", child, ours) for key, child in node.items()}
     kept = {key: child for key, child in children.items() if child is not _WORK}
     if "_target_" not in node:
         return kept if kept == children else _WORK
-    target = _target(name, node)
+    if ours and path in _STAND_INS:
+        kept["_target_"] = _STAND_INS[path]
+    target = _target(name, kept)
     if not isinstance(target, type):
         return _WORK
     for key in children.keys() - kept.keys():

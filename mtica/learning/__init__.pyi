@@ -10,8 +10,8 @@ from .bayes.estimate import HierarchicalEstimate
 from .bayes.hierarchical import HierarchicalLearner
 from .bayes.prior import Prior
 from .families import Block, CatalogueNetwork, MrvmNetwork, UnitNetwork
+from .gradient.learners import NetworkEstimate, NetworkLearner
 from .gradient.mvnn import MVNN
-from .gradient.training import NetworkEstimate, NetworkLearner
 from .nested.learner import Langevin, NestedLearner
 from .nested.network import NestedNetwork
 from .sharing import frobenius_penalty

@@ -14,7 +14,7 @@ from mtica.auction import PRESETS, Mechanism, QueryBudget, ask, certified_effici
 from mtica.auction.clocks import Clock, RandomOpening
 from mtica.errors import InputError
 from mtica.experiment.named import run
-from mtica.learning.gradient.demands import DemandLearner
+from mtica.learning.gradient.learners import DemandLearner
 from mtica.market import Catalogue
 from mtica.simulation import Gsvm, Srvm, Supplementary, TableModel, simulate, true_welfare
 from mtica.simulation import Rules as ExtraRules

@@ -53,6 +53,8 @@ def test_help_and_a_bad_setting_load_nothing_heavy(workplace, argument):
         ("mechanism=mtica_bids bidders=bluff bidders.until=2", "bidders: until=2"),
         # Each of these is checked last, after the auction, the sale's rules and the query rule.
         ("mechanism=mtica_bids mechanism.learner.steps=0", "mechanism.learner: steps=0"),
+        ("mechanism=mlca mechanism.learner.steps=0", "mechanism.learner: steps=0"),
+        ("mechanism=mlhca mechanism.learner.network.hidden=[0]", "learner.network: hidden"),
         ("mechanism=cca mechanism.clock_bids=3", "mechanism: clock_bids=3"),
         ("auction=budget_single mechanism.width=0", "width must be positive"),
     ],

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from mtica.errors import InputError
 from mtica.learning import MVNN, NetworkLearner, frobenius_penalty
+from mtica.learning.gradient.training import coupled
 from mtica.market import Catalogue, History, Market, Reports
 
 MARKET = Market.open(Catalogue.of_goods([1] * 5), bidders=3)
@@ -76,7 +77,7 @@ def test_a_strong_penalty_pulls_the_bidders_together():
 )
 def test_the_papers_layers_are_shared(shared_layers, depth, layers):
     params = {f"{name}_{k}": k for k in range(1, depth + 1) for name in ("kernel", "bias")}
-    assert NetworkLearner(shared_layers=shared_layers).coupled(params) == list(layers)
+    assert coupled(NetworkLearner(shared_layers=shared_layers), params) == list(layers)
 
 
 @pytest.mark.parametrize(("form", "acts"), [("padded", False), ("additive", True)])

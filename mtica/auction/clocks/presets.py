@@ -5,7 +5,7 @@ from mtica.auction.clocks.learnt_prices import LearntPrices
 from mtica.auction.clocks.values import Bridge, RandomOpening, TakingTurns
 from mtica.auction.mechanism import Mechanism
 from mtica.auction.phases import Phases
-from mtica.learning.gradient.demands import DemandLearner
+from mtica.learning.gradient.learners import DemandLearner
 from mtica.learning.gradient.mvnn import MVNN
 
 _LAST, _OPENING = Bridge(closing=True), Clock(growth=53, until=0.2)

@@ -1,14 +1,13 @@
 """Trains one MVNN per bidder on demands and values alike, as ML-CCA and MLHCA do."""
 
 from functools import partial
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import traverse_util
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from mtica.allocation.climbing import climb
 from mtica.allocation.compiled import compiled
@@ -16,10 +15,9 @@ from mtica.allocation.rules import Rules
 from mtica.allocation.search import SurfaceValuations
 from mtica.allocation.surface import Surface, values_on
 from mtica.learning.base import FitInfo
+from mtica.learning.gradient.learners import DemandLearner, NetworkEstimate
 from mtica.learning.gradient.mvnn import MVNN, Variables
-from mtica.learning.gradient.training import NetworkEstimate
 from mtica.market import History, Market
-from mtica.settings import settings
 
 # Answers are padded to a multiple of this, so that few shapes are compiled.
 _SLOTS = 50
@@ -39,54 +37,29 @@ class _Answers(NamedTuple):
     mask: Any
 
 
-@settings
-class DemandLearner:
-    """Fits fresh networks by full-batch Adam, on the sum of two mean errors.
-
-    That of a value is Huber's. That of a demand x at prices p is the profit that the network
-    thinks was given up: v(y) - p·y - v(x) + p·x, where y is the network's own demand.
-
-    Attributes:
-        network: Its inputs are shares of each good's supply.
-        steps: Passes over the answers.
-        learning_rate: How far one step can move a unit's input, so a weight's own rate is this
-            over the unit's inputs, whatever the number of goods. It decays along a cosine.
-        optimism: A value that is predicted too low weighs 1 + this, and one too high 1 - this.
-            A bidder whose large bundles are underrated is never asked one, so that error lasts.
-        anchor: The weight of the first layer's squared distance from its start. Without it a
-            network learns each valuable bundle by heart, and expects little of any other.
-        tolerance: The fit counts as converged if no bidder's error is above this fraction of its
-            largest bid.
-    """
-
-    network: MVNN = MVNN(hidden=(128,), start="varied")
-    steps: PositiveInt = 100
-    learning_rate: PositiveFloat = 0.4
-    optimism: Annotated[float, Field(ge=0, lt=1)] = 0.9
-    anchor: NonNegativeFloat = 0.002
-    tolerance: PositiveFloat = 0.05
-
-    def __call__(self, market: Market, history: History, key: jax.Array) -> NetworkEstimate:
-        reports = history.reports.padded(_padded(history.reports.mask.sum(axis=1).max()))
-        demands = history.demands.padded(_padded(history.demands.mask.shape[1]))
-        costs = (demands.prices * demands.bundles).sum(axis=-1)
-        largest = np.hstack([reports.values, costs]).max(axis=1, initial=0)
-        value_scale, unit = float(largest.max()) or 1.0, np.where(largest > 0, largest, np.inf)
-        surface, errors = _train(
-            self.network,
-            key,
-            _Answers(reports.bundles, reports.values / unit[:, None], reports.mask),
-            _Answers(demands.bundles, demands.prices / unit[:, None, None], demands.mask),
-            Rules.of(market),
-            market.catalogue.supply,
-            largest / value_scale,
-            self.steps,
-            self.learning_rate,
-            self.optimism,
-            self.anchor,
-        )
-        info = FitInfo(bool((np.asarray(errors) <= self.tolerance).all()), self.steps)
-        return NetworkEstimate(SurfaceValuations(surface, value_scale), info)
+def fit(
+    learner: DemandLearner, market: Market, history: History, key: jax.Array
+) -> NetworkEstimate:
+    reports = history.reports.padded(_padded(history.reports.mask.sum(axis=1).max()))
+    demands = history.demands.padded(_padded(history.demands.mask.shape[1]))
+    costs = (demands.prices * demands.bundles).sum(axis=-1)
+    largest = np.hstack([reports.values, costs]).max(axis=1, initial=0)
+    value_scale, unit = float(largest.max()) or 1.0, np.where(largest > 0, largest, np.inf)
+    surface, errors = _train(
+        learner.network,
+        key,
+        _Answers(reports.bundles, reports.values / unit[:, None], reports.mask),
+        _Answers(demands.bundles, demands.prices / unit[:, None, None], demands.mask),
+        Rules.of(market),
+        market.catalogue.supply,
+        largest / value_scale,
+        learner.steps,
+        learner.learning_rate,
+        learner.optimism,
+        learner.anchor,
+    )
+    info = FitInfo(bool((np.asarray(errors) <= learner.tolerance).all()), learner.steps)
+    return NetworkEstimate(SurfaceValuations(surface, value_scale), info)
 
 
 def _padded(used: int) -> int:

@@ -1,84 +1,48 @@
 """Trains one network per bidder, all in one compiled loop (equation 3 of Maruo and Kashima)."""
 
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import chex
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import traverse_util
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from mtica.allocation.compiled import compiled
 from mtica.allocation.search import SurfaceValuations
 from mtica.allocation.surface import Surface
-from mtica.learning.base import Estimate, FitInfo
-from mtica.learning.gradient.mvnn import MVNN, Variables
+from mtica.learning.base import FitInfo
+from mtica.learning.gradient.learners import NetworkEstimate, NetworkLearner
+from mtica.learning.gradient.mvnn import Variables
 from mtica.learning.opaque import OpaqueSurface
 from mtica.learning.sharing import frobenius_penalty
 from mtica.market import History, Market
-from mtica.settings import settings
 
 
-@dataclass(frozen=True, eq=False)
-class NetworkEstimate(Estimate):
-    """The fitted networks. They say nothing of how sure they are."""
+def fit(
+    learner: NetworkLearner, market: Market, history: History, key: jax.Array
+) -> NetworkEstimate:
+    reports = history.reports
+    # Each network learns values relative to its own bidder's largest report.
+    largest = reports.values.max(axis=1)
+    value_scale = float(largest.max()) or 1.0
+    targets = reports.values / np.where(largest > 0, largest, 1)[:, None]
+    supply = market.catalogue.supply
+    scale = largest / value_scale
+    surface, errors = train(learner, key, reports.bundles, targets, reports.mask, supply, scale)
+    info = FitInfo(bool((np.asarray(errors) <= learner.tolerance**2).all()), learner.steps)
+    return NetworkEstimate(SurfaceValuations(surface, value_scale), info)
 
-    valuations: SurfaceValuations
-    info: FitInfo
 
-    def mean(self) -> SurfaceValuations:
-        return self.valuations
-
-
-@settings
-class NetworkLearner:
-    """Fits a fresh network per bidder by full-batch Adam on the mean squared error.
-
-    Attributes:
-        network: Any Flax module from shares of the supply [goods] to a scalar. If it has
-            `project(variables)`, that is applied after every step. If it has `surface`, as `MVNN`
-            does, the search uses that in place of forward passes.
-        shared_layers: Of the K layers, `front` couples 1 to K // 2 and `rear` K // 2 to K.
-        sharing: λ, the weight of the Frobenius penalty on those layers.
-        steps: Passes over the reports.
-        learning_rate: At the start; it decays along a cosine.
-        l2: The weight of the squared norm of the parameters.
-        tolerance: The fit counts as converged if no bidder's root mean squared error is above this
-            fraction of its largest report.
-    """
-
-    network: nn.Module = MVNN()
-    shared_layers: Literal["none", "front", "rear", "all"] = "none"
-    sharing: NonNegativeFloat = 1e-10
-    steps: PositiveInt = 271
-    learning_rate: PositiveFloat = 2.03e-3
-    l2: NonNegativeFloat = 4.2e-8
-    tolerance: PositiveFloat = 0.05
-
-    def __call__(self, market: Market, history: History, key: jax.Array) -> NetworkEstimate:
-        reports = history.reports
-        # Each network learns values relative to its own bidder's largest report.
-        largest = reports.values.max(axis=1)
-        value_scale = float(largest.max()) or 1.0
-        targets = reports.values / np.where(largest > 0, largest, 1)[:, None]
-        supply = market.catalogue.supply
-        scale = largest / value_scale
-        surface, errors = train(self, key, reports.bundles, targets, reports.mask, supply, scale)
-        info = FitInfo(bool((np.asarray(errors) <= self.tolerance**2).all()), self.steps)
-        return NetworkEstimate(SurfaceValuations(surface, value_scale), info)
-
-    def coupled(self, params: Variables) -> list[jax.Array]:
-        """The weight matrices under the penalty."""
-        flat = traverse_util.flatten_dict(params, sep="/")
-        # Sorting by length first puts layer 10 after layer 9.
-        names = sorted((name for name in flat if "kernel" in name), key=lambda n: (len(n), n))
-        half = len(names) // 2
-        chosen = {"none": [], "front": names[:half], "rear": names[max(half - 1, 0) :]}
-        return [flat[name] for name in chosen.get(self.shared_layers, names)]
+def coupled(learner: NetworkLearner, params: Variables) -> list[jax.Array]:
+    """The weight matrices under the penalty."""
+    flat = traverse_util.flatten_dict(params, sep="/")
+    # Sorting by length first puts layer 10 after layer 9.
+    names = sorted((name for name in flat if "kernel" in name), key=lambda n: (len(n), n))
+    half = len(names) // 2
+    chosen = {"none": [], "front": names[:half], "rear": names[max(half - 1, 0) :]}
+    return [flat[name] for name in chosen.get(learner.shared_layers, names)]
 
 
 @compiled(0)
@@ -113,8 +77,8 @@ def train(
         return weights * jnp.square(predictions - targets)
 
     def loss(variables: Variables) -> jax.Array:
-        error, coupled = squared_errors(variables).sum(), learner.coupled(variables["params"])
-        return error + learner.sharing * sum(frobenius_penalty(w, membership) for w in coupled)
+        error, shared = squared_errors(variables).sum(), coupled(learner, variables["params"])
+        return error + learner.sharing * sum(frobenius_penalty(w, membership) for w in shared)
 
     optimiser = optax.chain(
         optax.add_decayed_weights(2 * learner.l2),
