@@ -28,6 +28,7 @@ Options = dict[str, Any]
 
 _PACKAGE = Path(__file__).parent
 _LIBRARIES = "jax", "jaxlib", "flax", "optax", "chex", "numpy", "scipy"
+_SHORT_CODE = "--xla_backend_extra_options=xla_cpu_disable_loop_unrolling,xla_cpu_optimize_for_size"
 _loaded: dict["Signature", Any] = {}
 _wanted = ContextVar("stored programs", default=False)
 are_stored = _wanted.get
@@ -57,6 +58,16 @@ def stored(wanted: bool = True) -> Iterator[None]:
         yield
     finally:
         _wanted.reset(token)
+
+
+def prefer_short_code() -> None:
+    """Has a command compile two fifths sooner, to code that runs half as fast.
+
+    XLA takes these options only for a whole process, before it starts. It aborts on a flag that it
+    lacks, so a version that was not tried does without.
+    """
+    if are_stored() and "jax" not in sys.modules and _version("jaxlib").startswith("0.10."):
+        os.environ.setdefault("XLA_FLAGS", _SHORT_CODE)
 
 
 def forget() -> None:
@@ -111,7 +122,7 @@ def _key(name: str, *contents: Any) -> str:
     import jax
 
     settings = sorted(jax.config.values.items()), os.environ.get("XLA_FLAGS")
-    text = repr((contents, settings, _versions(), _processor()))
+    text = repr((contents, settings, sys.version, [*map(_version, _LIBRARIES)], _processor()))
     return f"{name}-{hashlib.sha256(text.encode()).hexdigest()}"
 
 
@@ -149,10 +160,10 @@ def _source() -> str:
 
 
 @cache
-def _versions() -> tuple[str, ...]:
+def _version(library: str) -> str:
     from importlib.metadata import version
 
-    return sys.version, *map(version, _LIBRARIES)
+    return version(library)
 
 
 @cache

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mtica import programs
 from mtica.errors import InputError
 from mtica.formats.amounts import MAX_AMOUNT, money
 from mtica.formats.bundles import Bundle
@@ -24,6 +25,8 @@ DEFAULT_MECHANISM = "mtica_bids"
 MOST_OWN_BUNDLES_LEARNT = 50
 # People work with these prices, so they get four digits, and none below this share of the highest.
 _PRICE_DIGITS, _NEGLIGIBLE = Context(prec=4), 1e-7
+# Bidders times goods, up to which optimised code takes longer to compile than it saves in a sale.
+_TINY = 40
 
 
 def with_next_round(record: Record, solving: Solving) -> Record | None:
@@ -36,6 +39,8 @@ def with_next_round(record: Record, solving: Solving) -> Record | None:
         # Its opening is known, which spares `start` the wait for JAX.
         query = DemandQuery(np.broadcast_to(market.reserve, market.caps.shape))
     else:
+        if market.caps.size <= _TINY:
+            programs.prefer_short_code()
         from mtica import auction
 
         if (state := state_of(record, solving)).done:

@@ -261,6 +261,23 @@ def test_a_bid_in_a_file_that_was_not_submitted_keeps_the_round_open(new_sale):
     assert sale.outcome()[2][2] == "500.00"
 
 
+def test_only_the_command_s_own_process_gets_xla_flags(monkeypatch):
+    monkeypatch.delenv("XLA_FLAGS", raising=False)
+    code = """
+import os
+from mtica import programs
+programs.prefer_short_code()
+assert "XLA_FLAGS" not in os.environ
+with programs.stored():
+    programs.prefer_short_code()
+import jax
+assert jax.numpy.arange(4).sum() == 6
+assert "XLA_FLAGS" in os.environ or not jax.__version__.startswith("0.10.")
+"""
+    result = python(code)
+    assert result.returncode == 0, result.stderr
+
+
 def test_only_choosing_queries_imports_jax(new_sale):
     sale = new_sale()
     code = """

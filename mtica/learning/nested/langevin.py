@@ -95,7 +95,8 @@ def sample(
     lots = np.moveaxis(np.asarray(evidence.bundles), 1, -1)[..., None].repeat(chains, axis=-1)
     # Each rival starts as the demand itself.
     bundles = _Bundles(lots, np.zeros((*lots.shape[:2], CHANGES, *lots.shape[3:]), np.float32))
-    state, reports = _State(position, still, still.own + 10, bundles), np.sum(evidence.valued)
+    state = _State(position, still, still.own + 10, bundles)
+    reports = np.asarray(evidence.valued).sum()
     noise, totals, replaced = _FIRST_NOISE, np.zeros(chains), 0
     for number in range(stages):
         cooled = min(number / (_COOLED * stages), 1)
