@@ -120,6 +120,7 @@ def determine_winners(
         solver: For the hardest searches, and the time limit.
         max_nodes: Stop after so many nodes of the search, with the best allocation found.
             The answer is the same on every run. 1 gives the prices and a rounding of the LP.
+            A very large LP is then solved only roughly.
     """
     packing, numbers, surplus, units, unit = _rounded(market, bids, solver)
     best = packing.estimate(units, max_nodes)

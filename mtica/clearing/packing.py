@@ -66,6 +66,7 @@ class Packing:
         """The best allocation that so many nodes find."""
         if not (values >= 0).any():
             return Estimate(_EVERYONE[:0], None, np.zeros(len(self.conflicts.supply)))
+        self._simplex.hasty = max_nodes is not None
         search = self._start(values)
         prices = search.root.prices[: len(self.conflicts.supply)] * search.scale
         if max_nodes is None:

@@ -17,15 +17,23 @@ from mtica.market import Floats, Ints, Mask
 # HiGHS's tolerances are absolute, and come to 1e-13 of a value of this size.
 _LP_SCALE = 1e6
 _LOADED_AT_ONCE = 500
+# Simplex steps times the LP's entries: a few seconds.
+_HASTY_WORK = 15 * 10**8
+_ROUGH_STEPS = 300
 _SWEEPS = 24
 _OVERRELAXATION = 1.7
 _SLACK_STEP = 0.5
 
 
 class Simplex:
-    """One LP at a time, each from the basis of the last. Bids are loaded once they price in."""
+    """One LP at a time, each from the basis of the last. Bids are loaded once they price in.
+
+    Attributes:
+        hasty: Whether an LP that takes too much work may be solved roughly, as are all after it.
+    """
 
     def __init__(self, conflicts: Conflicts) -> None:
+        self.hasty = self._rough = False
         self._conflicts, self._loaded = conflicts, np.zeros(0, np.intp)
         self._column = np.full(len(conflicts), -1)
         self._values = np.zeros(len(conflicts))
@@ -60,7 +68,7 @@ class Simplex:
         highs.changeColsBounds(len(every), every, lower[:-1], upper[:-1])
         highs.setOptionValue("time_limit", highs.getRunTime() + seconds)
         while True:
-            shares, prices = self._run()
+            shares, prices = self._run_briefly() if self.hasty else self._run()
             if not len(waiting := waiting[self._column[waiting] < 0]):
                 break
             net = (self._values - self._uses @ prices)[waiting]
@@ -79,6 +87,19 @@ class Simplex:
             self._highs.addCols(count, costs, np.zeros(count), np.ones(count), *columns)
             self._column[bids] = len(self._loaded) + np.arange(count)
             self._loaded = np.append(self._loaded, bids)
+
+    def _run_briefly(self) -> tuple[Floats, Floats]:
+        """A basis that is stopped early is of no use, so a first-order method takes over."""
+        highs = self._highs
+        highs.setOptionValue("simplex_iteration_limit", _HASTY_WORK // (highs.getNumNz() or 1))
+        answer = self._run()
+        if self._rough or highs.getModelStatus() != highspy.HighsModelStatus.kIterationLimit:
+            return answer
+        highs.setOptionValue("solver", "pdlp")
+        highs.setOptionValue("pdlp_iteration_limit", _ROUGH_STEPS)
+        self._rough = True
+        self._load(np.flatnonzero((self._column < 0) & (self._values > 0)))
+        return self._run()
 
     def _run(self) -> tuple[Floats, Floats]:
         if self._highs.run() == highspy.HighsStatus.kError:

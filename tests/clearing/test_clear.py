@@ -20,6 +20,7 @@ from mtica.clearing import (
     clear,
     determine_winners,
     packing,
+    relaxations,
     to_decimal,
     tree,
     welfare_without,
@@ -317,6 +318,15 @@ def test_limited_work_repeats_and_gives_a_true_bound_and_the_prices_of_the_lp():
         assert 0.7 * best < first.welfare <= best < first.bound <= relaxed * (1 + 1e-9)
     utility = (bids.values - bids.bundles @ first.prices).reshape(15, 15).max(axis=1).clip(min=0)
     assert first.prices.sum() + utility.sum() == pytest.approx(relaxed)
+
+
+def test_an_lp_that_takes_too_long_is_solved_roughly_but_never_for_an_exact_answer(monkeypatch):
+    market, bids = sparse_sale(1, 15, 15, 40, 4)
+    best, relaxed = determine_winners(market, bids).welfare, by_scipy(market, bids, integral=False)
+    monkeypatch.setattr(relaxations, "_HASTY_WORK", 1)
+    rough = determine_winners(market, bids, max_nodes=1)
+    assert 0.7 * best < rough.welfare <= best < relaxed * (1 + 1e-9) < rough.bound < 1.1 * relaxed
+    assert determine_winners(market, bids).welfare == best
 
 
 def test_nobody_is_charged_at_the_time_limit():
