@@ -15,7 +15,7 @@ from mtica.auction.clocks import Clock, RandomOpening
 from mtica.errors import InputError
 from mtica.experiment.named import run
 from mtica.learning.gradient.learners import DemandLearner
-from mtica.market import Catalogue
+from mtica.market import Catalogue, Market
 from mtica.simulation import Gsvm, Srvm, Supplementary, TableModel, simulate, true_welfare
 from mtica.simulation import Rules as ExtraRules
 from mtica.simulation.start_prices import start_prices
@@ -125,3 +125,9 @@ def test_each_spends_its_budget_and_is_efficient_at_20_queries(name):
     outcome = settle(state)
     true_values = SRVM.bundle_values(outcome.allocation[:, None])[:, 0]
     assert (outcome.payments <= true_values).all()
+
+
+def test_a_market_too_large_for_the_demand_learner_is_refused_at_the_start():
+    market = Market.open(Catalogue.of_goods([1] * 101), 1000)
+    with pytest.raises(InputError, match="at most 100,000 bidders times goods, not 101,000"):
+        start(PRESETS["mlhca"], market)

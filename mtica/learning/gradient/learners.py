@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, InstanceOf, NonNegativeFloat, PositiveFloat, PositiveInt
 
+from mtica.errors import InputError
 from mtica.learning.base import Estimate, FitInfo
 from mtica.learning.gradient.architecture import Architecture
 from mtica.market import History, Market
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
     import jax
 
     from mtica.allocation.search import SurfaceValuations
+
+# Bidders times goods, for `DemandLearner`. A fit and its prices take up to 10 kB for each.
+MAX_SIZE = 100_000
 
 
 def _mvnn(**fields: Any) -> Any:
@@ -102,6 +106,13 @@ class DemandLearner:
     optimism: Annotated[float, Field(ge=0, lt=1)] = 0.9
     anchor: NonNegativeFloat = 0.002
     tolerance: PositiveFloat = 0.05
+
+    def check(self, market: Market) -> None:
+        if market.caps.size > MAX_SIZE:
+            raise InputError(
+                f"DemandLearner takes at most {MAX_SIZE:,} bidders times goods, "
+                f"not {market.caps.size:,}"
+            )
 
     def __call__(self, market: Market, history: History, key: "jax.Array") -> NetworkEstimate:
         from mtica.learning.gradient.demands import fit
