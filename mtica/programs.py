@@ -28,7 +28,7 @@ Options = dict[str, Any]
 
 _PACKAGE = Path(__file__).parent
 _LIBRARIES = "jax", "jaxlib", "flax", "optax", "chex", "numpy", "scipy"
-_SHORT_CODE = "--xla_backend_extra_options=xla_cpu_disable_loop_unrolling,xla_cpu_optimize_for_size"
+_SHORT_CODE = "xla_cpu_disable_loop_unrolling,xla_cpu_optimize_for_size,-disable-lsr"
 _loaded: dict["Signature", Any] = {}
 _wanted = ContextVar("stored programs", default=False)
 are_stored = _wanted.get
@@ -61,13 +61,13 @@ def stored(wanted: bool = True) -> Iterator[None]:
 
 
 def prefer_short_code() -> None:
-    """Has a command compile two fifths sooner, to code that runs half as fast.
+    """Has a command compile in half the time, to code that runs half as fast.
 
     XLA takes these options only for a whole process, before it starts. It aborts on a flag that it
     lacks, so a version that was not tried does without.
     """
     if are_stored() and "jax" not in sys.modules and _version("jaxlib").startswith("0.10."):
-        os.environ.setdefault("XLA_FLAGS", _SHORT_CODE)
+        os.environ.setdefault("XLA_FLAGS", f"--xla_backend_extra_options={_SHORT_CODE}")
 
 
 def forget() -> None:

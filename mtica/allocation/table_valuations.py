@@ -55,7 +55,9 @@ class Grid(NamedTuple):
 
     def choice(self, bundles: Ints) -> Ints:
         """The options [..., groups] that make up bundles [..., goods]."""
-        return np.ravel_multi_index(tuple(np.moveaxis(self.spread(bundles), -1, 0)), self.sizes)
+        lots = np.moveaxis(bundles, -1, 0)[self.goods.T]
+        lots[self.goods.T < 0] = 0
+        return np.moveaxis(np.ravel_multi_index(tuple(lots), self.sizes), 0, -1)
 
     def bundles(self, choice: Ints) -> Counts:
         """The bundles [..., goods] that options [..., groups] make up."""

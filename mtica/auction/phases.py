@@ -2,6 +2,7 @@
 
 import inspect
 from typing import TYPE_CHECKING, Annotated, Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from pydantic import Field
@@ -11,6 +12,9 @@ from mtica.errors import InputError
 from mtica.learning.base import Learner
 from mtica.market import DemandQuery, Ints
 from mtica.settings import settings
+
+# A rule and its phase. Choosing may take a solve, and both `needs_estimate` and the call do so.
+_chosen: WeakKeyDictionary[Economy, tuple["Phased", QueryRule]] = WeakKeyDictionary()
 
 
 class Phased:
@@ -36,8 +40,10 @@ class Phased:
 
     def phase(self, economy: Economy) -> QueryRule:
         """The last phase takes whatever the others leave."""
-        applying = (each for each in self.phases if getattr(each, "applies", _always)(economy))
-        return next(applying, self.phases[-1])
+        if (chosen := _chosen.get(economy)) is None or chosen[0] is not self:
+            applying = (each for each in self.phases if getattr(each, "applies", _always)(economy))
+            chosen = _chosen[economy] = self, next(applying, self.phases[-1])
+        return chosen[1]
 
     def needs_estimate(self, economy: Economy) -> bool:
         return getattr(self.phase(economy), "needs_estimate", _always)(economy)

@@ -13,6 +13,15 @@ from mtica.market.arrays import Floats
 from mtica.market.history import History, Reports
 
 
+def named(history: History) -> Reports:
+    """The reports, followed by the other demands at values of 0."""
+    known, demands = history.reports, history.demands
+    for bundles, answered in zip(demands.bundles.swapaxes(0, 1), demands.mask.T, strict=True):
+        new = (answered & bundles.any(axis=1))[:, None] & (known.find(bundles[:, None]) < 0)
+        known = known.add(bundles[:, None], np.zeros(new.shape), new)
+    return known
+
+
 @dataclass(frozen=True, eq=False)
 class Revealed:
     """Bounds on the value of every bundle that was reported or demanded.
@@ -31,10 +40,7 @@ class Revealed:
 
     @classmethod
     def of(cls, history: History) -> Self:
-        known, demands = history.reports, history.demands
-        for bundles, answered in zip(demands.bundles.swapaxes(0, 1), demands.mask.T, strict=True):
-            new = (answered & bundles.any(axis=1))[:, None] & (known.find(bundles[:, None]) < 0)
-            known = known.add(bundles[:, None], np.zeros(new.shape), new)
+        known, demands = named(history), history.demands
         slots = np.arange(known.mask.shape[1] + 1)
         # The last slot is the empty bundle. Like those of no use, it is fixed at 0.
         values = np.pad(known.values, ((0, 0), (0, 1)))

@@ -27,6 +27,8 @@ _DOUBT, _MOST_DOUBT = np.array([0.18, 2.9, 1.3]), 0.97
 _UNSEEN = np.array([1.3, 0, 1.2])
 # A cautious value is so many deviations below the mean, and is cut by so much of the misjudgement.
 _CAUTION, _DISTRUST = 1.0, 1.7
+# Among so many single lots, a matrix product finds the overlaps several times as fast.
+_MANY_GOODS = 200
 # The fields of `BoundedDraws` that scale an unasked bundle's value.
 _UPPER = "boost", "most", "prices", "profits"
 
@@ -63,7 +65,12 @@ class BoundedDraws:
         least, most = self.least[:, None, :, None], self.most[:, None, :, None]
         # One bundle holds another if they differ by just the difference of their sizes.
         known = self.known[:, None, :, :, None]
-        apart, own, other = keep([lots.sum(axis=3) for lots in (abs(each - known), each, known)])
+        own, other = each.sum(axis=3), known.sum(axis=3)
+        if _MANY_GOODS <= goods == self.network.catalogue.items:
+            apart = own + other - 2 * jnp.einsum("ikgd,isg->iksd", bundles, self.known)
+        else:
+            apart = abs(each - known).sum(axis=3)
+        apart, own, other = keep([apart, own, other])
         low = jnp.where(apart == own - other, least, 0).max(axis=2)
         high = jnp.where(apart == other - own, most, UNBOUNDED).min(axis=2)
         costs = keep((each * self.prices[:, None, :, :, None]).sum(axis=3))

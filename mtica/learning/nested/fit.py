@@ -13,7 +13,7 @@ from mtica.learning.nested.langevin import sample
 from mtica.learning.nested.learner import Langevin
 from mtica.learning.nested.network import NestedNetwork
 from mtica.market import Demands, Floats, History, Market
-from mtica.market.revealed import Revealed
+from mtica.market.revealed import Revealed, named
 
 # A draw's weight falls by e for each so much energy above the bidder's median.
 _STUCK = 4
@@ -23,7 +23,7 @@ def fit(
     network: NestedNetwork, langevin: Langevin, market: Market, history: History, key: jax.Array
 ) -> NestedEstimate:
     # Each new number of slots means compiling again.
-    pages = -(-max(Revealed.of(history).most.shape[1], 1) // WIDTH)
+    pages = -(-max(named(history).mask.shape[1], 1) // WIDTH)
     reports = history.reports.padded(WIDTH * 2 ** int(pages - 1).bit_length())
     history = History(reports, history.demands)
     revealed, value_scale = Revealed.of(history), typical_value(history)
