@@ -4,7 +4,7 @@
 
 With `prices`, it is a late round of prices instead, where the last round would ask values.
 Each runs in a process of its own, with the most queries that its size allows. Unless `--whole` is
-given, fits and the exchange searches are cut to their first steps, which use the same memory.
+given, fits and searches are cut to their first steps, which use the same memory.
 """
 
 import argparse
@@ -15,7 +15,7 @@ import numpy as np
 from timing import header, python, row, timed
 
 from mtica import auction, learning
-from mtica.allocation import exchange
+from mtica.allocation import annealing, exchange
 from mtica.auction.state import take_demands
 from mtica.clearing import Solver
 from mtica.errors import SolverError
@@ -84,6 +84,7 @@ def last_round(corner: str, fits: str) -> None:
     if fits == "short":
         mechanism = replace(mechanism, learner=shortened(mechanism, market))
         exchange._steps = lambda *_: exchange._BATCH
+        annealing._GREEDY_SWEEPS = 0
     state = auction.start(mechanism, market, auction.QueryBudget(max=most))
     spent = int(PRICES_AT[name] * most) if corner.endswith("prices") else most - 1
     demands = int(DEMANDS.get(name, 0) * spent)

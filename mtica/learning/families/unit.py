@@ -28,6 +28,18 @@ def _ramps(progress: jax.Array) -> jax.Array:
     return jnp.clip(_SEGMENTS * progress[..., None] - np.arange(_SEGMENTS), 0, 1)
 
 
+def _sums(catalogue: Catalogue, counts: jax.Array) -> jax.Array:
+    """The fixed units' sums [units, ...] of counts [goods, ...]."""
+    units = units_of(catalogue)
+    totals = jnp.zeros((units.sets.shape[0], *counts.shape[1:]), counts.dtype)
+    totals = totals.at[units.sets.row].add(counts[units.sets.col])
+    inputs = jnp.concatenate([counts, jnp.minimum(counts, 1), totals])
+    ones = (1,) * (counts.ndim - 1)
+    slopes, biases = units.slopes.T.reshape(2, -1, *ones), units.biases.reshape(-1, *ones)
+    first, second = units.sources.T
+    return inputs[first] * slopes[0] + inputs[second] * slopes[1] + biases
+
+
 def wantedness(worth: jax.Array) -> jax.Array:
     """From 0 to 1, whether each good is one that its bidder wants; `worth` is [..., goods]."""
     shares = worth / worth.sum(axis=-1, keepdims=True)
@@ -80,11 +92,8 @@ class UnitNetwork(CatalogueNetwork):
 
     @nn.nowrap
     def encode(self, bundles: jax.Array) -> jax.Array:
-        units = units_of(self.catalogue)
-        totals = jnp.zeros((*bundles.shape[:-1], units.sets.shape[0]), bundles.dtype)
-        totals = totals.at[..., units.sets.row].add(bundles[..., units.sets.col])
-        inputs = jnp.concatenate([bundles, jnp.minimum(bundles, 1), totals], axis=-1)
-        return jnp.clip((inputs[..., units.sources] * units.slopes).sum(-1) + units.biases, 0, 1)
+        sums = _sums(self.catalogue, jnp.moveaxis(bundles, -1, 0))
+        return jnp.moveaxis(sums, 0, -1).clip(0, 1)
 
     def head(self, code: jax.Array) -> jax.Array:
         outputs, progress, returns = self.layer()
@@ -133,9 +142,7 @@ class UnitSurface(Surface):
 
     def state(self, bundles: jax.Array) -> Any:
         counts = bundles.T.astype(float)
-        units = jnp.zeros_like(self.outputs) + units_of(self.catalogue).biases[:, None]
-        empty = _State(jnp.zeros_like(counts), units, jnp.zeros(len(bundles)))
-        return jax.lax.fori_loop(0, len(counts), lambda g, s: self.shift(s, g, counts[g]), empty)
+        return _State(counts, _sums(self.catalogue, counts), (counts * self.progress).sum(axis=0))
 
     def _rise(self, counts: jax.Array, good: jax.Array, lots: jax.Array) -> jax.Array:
         first = jnp.minimum(counts[good] + lots, 1) - jnp.minimum(counts[good], 1)
