@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import jax
-import jax.extend.backend
 
 from mtica import programs
 from mtica.cache import MAX_PROGRAM_BYTES, ProgramStore, programs_dir
@@ -27,7 +26,7 @@ def enable_cache() -> None:
 
 def trim_memory() -> None:
     """Forgets this process's compiled code once there is much of it. Call it between runs."""
-    if len(jax.extend.backend.get_backend().live_executables()) > _MAX_PROGRAMS_IN_MEMORY:
+    if len(jax.devices()[0].client.live_executables()) > _MAX_PROGRAMS_IN_MEMORY:
         programs.forget()
         jax.clear_caches()
 

@@ -66,7 +66,7 @@ def prefer_short_code() -> None:
     XLA takes these options only for a whole process, before it starts. It aborts on a flag that it
     lacks, so a version that was not tried does without.
     """
-    if are_stored() and "jax" not in sys.modules and _version("jaxlib").startswith("0.10."):
+    if are_stored() and "jax" not in sys.modules and version("jaxlib").startswith("0.10."):
         os.environ.setdefault("XLA_FLAGS", f"--xla_backend_extra_options={_SHORT_CODE}")
 
 
@@ -83,6 +83,13 @@ def find(signature: Signature, arguments: tuple[Any, ...], options: Callable[[],
     with contextlib.suppress(KeyError):
         return _loaded[signature]
     return _loaded.setdefault(signature, _fetch(signature, arguments, options))
+
+
+@cache
+def version(library: str) -> str:
+    from importlib import metadata
+
+    return metadata.version(library)
 
 
 def _fetch(signature: Signature, arguments: tuple[Any, ...], options: Callable[[], Options]) -> Any:
@@ -122,7 +129,7 @@ def _key(name: str, *contents: Any) -> str:
     import jax
 
     settings = sorted(jax.config.values.items()), os.environ.get("XLA_FLAGS")
-    text = repr((contents, settings, sys.version, [*map(_version, _LIBRARIES)], _processor()))
+    text = repr((contents, settings, sys.version, [*map(version, _LIBRARIES)], _processor()))
     return f"{name}-{hashlib.sha256(text.encode()).hexdigest()}"
 
 
@@ -157,13 +164,6 @@ def _load(packed: bytes, arguments: Any, results: Any) -> Any:
 @cache
 def _source() -> str:
     return hashlib.sha256(b"\0".join(path.read_bytes() for path in _sources())).hexdigest()
-
-
-@cache
-def _version(library: str) -> str:
-    from importlib.metadata import version
-
-    return version(library)
 
 
 @cache

@@ -34,7 +34,7 @@ class Changes(NamedTuple):
 def promise(changes: Changes, free: Ints, prices: Floats) -> Floats:
     """What each change may gain as the first of a chain, [changes]."""
     dtype = changes.lots.dtype
-    return changes.gain + _outlook(free.astype(dtype) - changes.lots, prices.astype(dtype))
+    return changes.gain + _outlook(free.astype(dtype) - changes.lots, prices.astype(dtype))[0]
 
 
 def most_promising(promises: Floats) -> Ints:
@@ -61,12 +61,14 @@ def best_chain(changes: Changes, free: Ints, prices: Floats) -> tuple[float, Int
         chain, change = np.nonzero(helps & (bidder[chains][..., None] != bidder).all(axis=1))
         if not len(chain):
             break
-        spare, gains = spare[chain] - lots[change], gains[chain] + gain[change]
-        chains = np.column_stack([chains[chain], change])
-        finished = np.where((spare >= 0).all(axis=1), gains, 0)
+        # `take` is several times as fast as indexing.
+        spare, gains = spare.take(chain, 0) - lots.take(change, 0), gains[chain] + gain[change]
+        chains = np.column_stack([chains.take(chain, 0), change])
+        outlook, lacking = _outlook(spare, prices)
+        finished = np.where(lacking == 0, gains, 0)
         if finished.max() > best_gain:
             best, best_gain = chains[finished.argmax()], finished.max()
-        kept = _largest(gains + _outlook(spare, prices), 2 * _WIDTH)
+        kept = _largest(gains + outlook, 2 * _WIDTH)
         alike = [frozenset(each) for each in chains[kept].tolist()]
         kept = kept[[alike.index(each) for each in dict.fromkeys(alike)][:_WIDTH]]
         spare, gains, chains = spare[kept], gains[kept], chains[kept]
@@ -80,5 +82,7 @@ def _largest(scores: Floats, count: int) -> Ints:
     return rows[np.argsort(-scores[rows], kind="stable")[:count]]
 
 
-def _outlook(spare: Floats, prices: Floats) -> Floats:
-    return _SPARE * (spare @ prices) + (_SHORT - _SPARE) * (np.minimum(spare, 0) @ prices)
+def _outlook(spare: Floats, prices: Floats) -> tuple[Floats, Floats]:
+    """What the spare lots may still gain, and minus the price of those that are short."""
+    lacking = np.minimum(spare, 0) @ prices
+    return _SPARE * (spare @ prices) + (_SHORT - _SPARE) * lacking, lacking

@@ -4,7 +4,6 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from platform import python_version
 from typing import Any
@@ -16,6 +15,7 @@ from mtica.experiment.config import Config, Tree
 from mtica.experiment.identity import decisive, differing, flatten
 from mtica.experiment.results import RESULTS, Family, Fields, Result
 from mtica.files import write_atomically
+from mtica.programs import version
 
 FORMAT_VERSION = 2
 # Written before the work, after it, and in place of the result if the run fails.
