@@ -11,12 +11,11 @@ from mtica.auction.dominance import dominant_pairs, without
 from mtica.auction.mechanism import Economy, QueryRule
 from mtica.auction.narrowing import Narrowing
 from mtica.auction.phases import Phased, require
+from mtica.auction.plans import marginal_allocations, plan
 from mtica.auction.revisions import revisable, revised, worthwhile
 from mtica.auction.shares import best_shares
-from mtica.auction.takeovers import takeovers
 from mtica.learning.base import CONTENDERS, Learner, Posterior
 from mtica.market import Counts
-from mtica.market.contradictions import without_wild
 from mtica.settings import settings
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
@@ -167,16 +166,16 @@ class Allocation:
     ) -> Counts:
         if revising := revisable(economy, estimate.mean()) if late else None:
             shares = worthwhile(economy, revising, shares, self.revenue_weight * _FORGONE)
-        reports, new = without_wild(economy.history).reports, ~economy.is_known(shares)
-        expected = reports.add(
-            shares[:, None], estimate.mean().values(shares[:, None]), new[:, None]
-        )
-        valuations = estimate.cautious()
-        plans = [takeovers(economy, valuations, expected, economy.wanted & ~new, rng)]
-        if late and new.any() and not revising:
-            plans.append(takeovers(economy, valuations, reports, economy.wanted, rng))
-        plan = max(plans, key=lambda each: each.welfare + self.revenue_weight * each.revenue)
-        return np.where(plan.bundles.any(axis=1, keepdims=True), plan.bundles, shares)
+        cautious = estimate.cautious()
+        plans = [plan(economy, shares, estimate.mean(), cautious, rng)]
+        if late and not revising:
+            rivals = [] if economy.is_known(shares).all() else [np.zeros_like(shares)]
+            # Without demands the learner knows too little of what the others would do.
+            if economy.history.demands.mask.any():
+                rivals += marginal_allocations(economy, cautious, rng)
+            plans += [plan(economy, each, cautious, cautious, rng) for each in rivals]
+        best = max(plans, key=lambda each: each.welfare + self.revenue_weight * each.revenue)
+        return np.where(best.bundles.any(axis=1, keepdims=True), best.bundles, shares)
 
 
 @settings

@@ -27,6 +27,7 @@ from mtica.auction import (
 )
 from mtica.auction.chains import Changes, best_chain
 from mtica.auction.first_prices import common_worth
+from mtica.auction.plans import marginal_allocations, plan
 from mtica.auction.prices import prices_from_bids
 from mtica.auction.shares import best_shares
 from mtica.auction.takeovers import takeovers
@@ -70,11 +71,24 @@ def test_one_round_of_takeovers_gives_the_second_prices(worth, second_prices):
     state = with_efficient_reports(valuations)
     assert not settle(state).payments.any()
     everyone, rng = np.ones(3, bool), np.random.default_rng(0)
-    plan = takeovers(economy_of(state), valuations, state.reports, everyone, rng)
-    queries = plan.bundles[:, None]
+    asked = takeovers(economy_of(state), valuations, state.reports, everyone, rng)
+    queries = asked.bundles[:, None]
     outcome = settle(tell(state, queries, valuations.values(queries)))
     assert outcome.payments.tolist() == second_prices
-    assert plan.revenue == pytest.approx(sum(second_prices))
+    assert asked.revenue == pytest.approx(sum(second_prices))
+
+
+def test_a_marginal_economy_prices_a_winner_whose_lots_go_to_too_many_for_a_takeover():
+    runners_up = np.eye(9).repeat(2, axis=1) * np.arange(1, 10)[:, None]
+    valuations = Additive(np.vstack([np.full(18, 10.0), runners_up]))
+    state, rng = with_efficient_reports(valuations), np.random.default_rng(0)
+    (without_winner,) = marginal_allocations(economy_of(state), valuations, rng)
+
+    def revenue(allocation):
+        queries = plan(economy_of(state), allocation, valuations, valuations, rng).bundles[:, None]
+        return settle(volunteer(state, queries, valuations.values(queries))).payments.sum()
+
+    assert revenue(0 * without_winner) < revenue(without_winner) == runners_up.sum()
 
 
 def test_the_others_are_not_asked_a_lot_that_a_wild_bid_will_win():
