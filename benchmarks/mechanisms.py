@@ -49,8 +49,6 @@ LIES = {"scale": sim.Scale(), "bluff": sim.Bluff(), "overbid": sim.Overbid()}
 MISHAPS = {"imprecise": sim.Imprecise(), "absent": sim.Absent(), "absurd": sim.Absurd()}
 TRUSTED = [("mrvm_10", "mtica"), ("bands", "mtica_bids")]
 EARLY = 6
-# One bidder's utility varies so much that lies take this many times the seeds.
-MORE_FOR_LIES = 6
 
 Runs = list[dict[str, Any]]
 
@@ -187,21 +185,24 @@ def utility(run: dict[str, Any], who: list[int]) -> float:
 
 
 def lies(store: Store) -> None:
+    """One bidder's utility varies much, so one market takes as many runs as the six together."""
     first = store.seeds.start
-    store = store._replace(seeds=range(first, first + MORE_FOR_LIES * len(store.seeds)))
+    more = store._replace(seeds=range(first, first + len(SIX) * len(store.seeds)))
 
-    def cell(lying: Runs, honest: Runs) -> str:
-        pairs = list(zip(lying, honest, strict=False))
-        before = np.array([utility(truth, lie["liars"]) for lie, truth in pairs])
-        return ratio([utility(lie, lie["liars"]) for lie, _ in pairs] - before, before, "+")
-
-    rows = [
-        [
-            f"`{how}` on `{name}`",
-            *(cell(store(name, how, 10, lie), store(name, how)) for lie in LIES),
+    def cell(store: Store, names: list[str], how: str, lie: str) -> str:
+        """Utilities count as shares of the optimum, since the families' money differs."""
+        pairs = [
+            [utility(run, lying["liars"]) / run["optimum"] for run in (lying, honest)]
+            for name in names
+            for lying, honest in zip(store(name, how, 10, lie), store(name, how), strict=False)
         ]
-        for name, how in TRUSTED
-    ]
+        after, before = np.reshape(pairs, (-1, 2)).T
+        return ratio(after - before, before, "+")
+
+    cases = {"`mtica` on `mrvm_10`": (more, ["mrvm_10"], "mtica")}
+    cases["`mtica_bids` on the six"] = store, SIX, "mtica_bids"
+    cases |= {f"... on `{name}`": (store, [name], "mtica_bids") for name in SIX}
+    rows = ([label, *(cell(*case, lie) for lie in LIES)] for label, case in cases.items())
     show("Gain / truthful utility", *(f"`{lie}`" for lie in LIES), rows=rows)
 
 
@@ -225,7 +226,7 @@ def mishaps(store: Store) -> None:
 VALUES_ONLY = [(name, 10) for name in ("random_partitions", "mt_mlca_f", "mtica")]
 TABLES: dict[str, Callable[[Store], None]] = {
     "bids": lambda store: in_full(store, SIX + FIVE + HELD_OUT + SMALL + MRVM, "mtica_bids"),
-    "values": lambda store: in_full(store, SIX + MRVM, "mtica"),
+    "values": lambda store: in_full(store, SIX + HELD_OUT + SMALL + MRVM, "mtica"),
     "paper": lambda store: side_by_side(store, [n for n in AUCTIONS if "mrvm" in n], ("mtica", 10)),
     "lies": lies,
     "mishaps": mishaps,

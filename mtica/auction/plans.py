@@ -12,7 +12,7 @@ from mtica.market import Counts
 from mtica.market.contradictions import without_wild
 
 # So many winners' marginal economies are tried, of those with at least this part of the welfare.
-_TRIED, _LARGE = 3, 0.06
+_TRIED, _LARGE = 4, 0.04
 
 
 def plan(
