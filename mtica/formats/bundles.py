@@ -53,6 +53,7 @@ class Notation:
         self._headings = {LOTS_OF + name: i for name, i in self._positions.items()}
         self._headings |= self._positions
         self._most_pieces = 1 + max(name.count("+") for name in self._positions)
+        self._lots = sum(item.supply for item in items)
         self._seen: dict[str, _Term] = {}
 
     def write(self, bundle: Sequence[int | Decimal]) -> str:
@@ -140,7 +141,7 @@ class Notation:
 
     def _typed_terms(self, text: str) -> list[_Term]:
         pieces = key(text).split("+")
-        if len(pieces) > self._most_pieces * sum(item.supply for item in self._items) + 1:
+        if len(pieces) > self._most_pieces * self._lots + 1:
             raise InputError(f"{quoted(text)} has more terms than there are lots")
         # Up to two ways to read the first so many pieces, as a name may hold plus signs.
         ways: list[list[list[_Term]]] = [[[]]]
