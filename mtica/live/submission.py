@@ -16,6 +16,8 @@ from mtica.live.opening import CODE, CODE_LENGTH
 from mtica.live.record import Answer, Query, Record
 
 MAX_OWN_BUNDLES = 2_000
+# Bidders times own bundles times items: the arrays give every bidder room for as many as any has.
+_MAX_OWN_ENTRIES = 50_000_000
 # The bundle of a bidder that wants nothing at its prices.
 NONE = "none"
 # What a workbook works out for its bidder. These numbers are no quantities.
@@ -66,6 +68,8 @@ class _Checker:
         self._by_name = {key(bidder.name): i for i, bidder in enumerate(record.bidders)}
         self._by_code = {bidder.code: i for i, bidder in enumerate(record.bidders)}
         self._own_bundles = Counter(query.bidder for query in record.queries if query.own)
+        self._earlier = self._own_bundles.copy()
+        self._most_own = min(MAX_OWN_BUNDLES, _MAX_OWN_ENTRIES // record.rules.market.caps.size)
         self._by_bundle: dict[tuple[int, Bundle], list[Query]] = defaultdict(list)
         for query in record.queries:
             # A query that lapsed unanswered does not keep its bidder from adding that bundle.
@@ -186,8 +190,9 @@ class _Checker:
                     "which a row of the bidder's own cannot lower"
                 )
         self._own_bundles[bidder] += 1
-        if (count := self._own_bundles[bidder]) == MAX_OWN_BUNDLES + 1:
-            raise InputError(f"a bidder may add at most {MAX_OWN_BUNDLES:,} bundles of its own")
+        # Refused once. An earlier release may have let the bidder pass the limit already.
+        if (count := self._own_bundles[bidder]) == max(self._most_own, self._earlier[bidder]) + 1:
+            raise InputError(f"a bidder may add at most {self._most_own:,} bundles of its own")
         id = f"{record.bidders[bidder].code}-own{count}"
         self.added.append(Query(id, record.round, bidder, bundle, own=True))
         known.append(self.added[-1])

@@ -6,7 +6,7 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
-from mtica.live import engine
+from mtica.live import engine, submission
 from mtica.live.solving import Solving
 
 NAMES = ["Firm A", "Firm B", "Firm C"]
@@ -229,6 +229,15 @@ def test_ties_do_not_depend_on_the_order_of_arrival(new_sale):
         assert "give the stored outcome" in sale.ok("replay")
         outcomes.append(sale.rows("outcome.csv"))
     assert outcomes[0] == outcomes[1]
+
+
+def test_a_large_sale_allows_fewer_own_bundles_but_keeps_those_it_has(new_sale, monkeypatch):
+    sale = new_sale().start("--queries", 4, items="item,supply\nx,50\ny,50\n")
+    rows = [f"Firm A,{x} x x,{x}" for x in range(1, 6)]
+    sale.ok("submit", sale.own(*rows[:4]))
+    monkeypatch.setattr(submission, "_MAX_OWN_ENTRIES", 3 * sale.record.rules.market.caps.size)
+    assert "at most 3 bundles" in sale.refused("submit", sale.own(*rows))
+    sale.ok("settle")
 
 
 def test_a_bidder_may_add_thousands_of_bundles(new_sale):
