@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import islice
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -97,7 +98,9 @@ class AdaptiveLearner(HierarchicalLearner):
         latest = range(reports, max(reports - _FORGIVEN, 1), -1)
         # If it led at first, no one bidder may unseat it: a bluffer would gain by that.
         spare = leader == 0 and market.bidders > 2
-        if quick and any(error(candidates[0], n, spare=spare) <= self.advantage for n in latest):
+        good = (n for n in latest if error(candidates[0], n, spare=spare) <= self.advantage)
+        # If its shape is in doubt, one such round may be luck, among a rival's easy queries.
+        if quick and next(islice(good, leader, None), None):
             return candidates[0]
         step = max(market.bidders // _JURY, 1)
         for count in reached:

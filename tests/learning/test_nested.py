@@ -142,6 +142,23 @@ def test_one_bidder_cannot_unseat_the_favourite(bluffers, network, monkeypatch):
     assert AdaptiveLearner(rivals=(lambda *_: rival,))(MARKET, history, KEY).info.network == network
 
 
+@pytest.mark.parametrize(
+    ("most_bias", "good", "network"),
+    [(np.inf, 1, "MrvmNetwork"), (1 / 3, 1, "rival"), (1 / 3, 2, "MrvmNetwork")],
+)
+def test_a_biased_favourite_needs_two_good_rounds(most_bias, good, network, monkeypatch):
+    history = history_of(planted("additive"))
+    rival = Forecast(None, FitInfo(True, 0, {}, "rival"))
+
+    def misses(candidate, contest):
+        early = contest.seen.reports.mask.sum(axis=1).max() < 9 - good
+        return (isinstance(candidate, HierarchicalLearner) and early) * contest.held_out.values
+
+    monkeypatch.setattr(adaptive, "_misses", misses)
+    monkeypatch.setattr(adaptive, "_MOST_BIAS", most_bias)
+    assert AdaptiveLearner(rivals=(lambda *_: rival,))(MARKET, history, KEY).info.network == network
+
+
 def test_among_many_bidders_a_rival_is_tried_on_some(monkeypatch):
     sizes, values = [], planted("scarcest kind")
 
