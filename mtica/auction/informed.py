@@ -118,7 +118,8 @@ class Allocation:
         gap: Relative, for the MILP.
         takeover_rounds: The fraction of the rounds, at the end, that ask takeovers.
         revenue_weight: Such a round asks more bidders a takeover, and fewer or none a share, if
-            that is expected to raise the welfare plus so much of the revenue.
+            that is expected to raise the welfare plus so much of the revenue. After demands it may
+            ask the allocation without a large winner instead.
     """
 
     method: Literal["auto", "milp"] = "auto"
@@ -170,7 +171,7 @@ class Allocation:
         plans = [plan(economy, shares, estimate.mean(), cautious, rng)]
         if late and not revising:
             rivals = [] if economy.is_known(shares).all() else [np.zeros_like(shares)]
-            # Without demands the learner knows too little of what the others would do.
+            # Each takes a search, and values alone can seldom spare a round of shares.
             if economy.history.demands.mask.any():
                 rivals += marginal_allocations(economy, cautious, rng)
             plans += [plan(economy, each, cautious, cautious, rng) for each in rivals]

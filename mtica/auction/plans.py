@@ -7,7 +7,7 @@ import numpy as np
 from mtica.allocation.valuations import Effort, Valuations
 from mtica.auction.mechanism import Economy
 from mtica.auction.shares import best_shares
-from mtica.auction.takeovers import Takeovers, pack, takeovers
+from mtica.auction.takeovers import Takeovers, provisional, takeovers
 from mtica.market import Counts
 from mtica.market.contradictions import without_wild
 
@@ -36,13 +36,11 @@ def marginal_allocations(
 
     A large winner's lots are of most use if many others change too, which no takeover finds.
     """
-    reports = without_wild(economy.history).reports
-    held = pack(economy, reports).allocation
-    surplus = reports.value_of(held[:, None])[:, 0] - held @ economy.market.reserve
+    _, surplus = provisional(economy, without_wild(economy.history).reports)
     largest = np.argsort(-surplus, kind="stable")[:_TRIED]
     return [
         best_shares(
-            replace(economy, present=np.arange(len(held)) != winner),
+            replace(economy, present=np.arange(len(surplus)) != winner),
             valuations,
             rng,
             Effort(searches=4),

@@ -39,6 +39,13 @@ def pack(economy: Economy, reports: Reports) -> Winners:
     return pack_reports(economy.market, reports, economy.solver)
 
 
+def provisional(economy: Economy, reports: Reports) -> tuple[Winners, Floats]:
+    """That allocation, and each bidder's value in it above the reserves, [bidders]."""
+    best = pack(economy, reports)
+    held = best.allocation
+    return best, reports.value_of(held[:, None])[:, 0] - held @ economy.market.reserve
+
+
 def takeovers(
     economy: Economy,
     valuations: Valuations,
@@ -47,9 +54,9 @@ def takeovers(
     rng: np.random.Generator,
 ) -> Takeovers:
     """One query for each of the `askers`, so that the winners of `reports` pay most in all."""
-    market, best = economy.market, pack(economy, reports)
+    market = economy.market
+    best, surplus = provisional(economy, reports)
     held, queries, askers = best.allocation, np.zeros_like(market.caps), askers.copy()
-    surplus = reports.value_of(held[:, None])[:, 0] - held @ market.reserve
     most = min((surplus > 0).sum(), _MOST_WINNERS, _MOST_ENTRIES // held.size)
     winners = np.argsort(-surplus, kind="stable")[:most]
     if not len(winners):
