@@ -29,7 +29,7 @@ def fit(
     revealed, value_scale = Revealed.of(history), typical_value(history)
     evidence = Evidence.of(history, revealed.least.bundles, value_scale)
     rng = np.random.default_rng(np.asarray(jax.random.key_data(key)))
-    drawn = sample(network, market, evidence, langevin, rng)
+    drawn = sample(network, market, evidence, langevin, langevin.tuning(market, history), rng)
 
     money = revealed.least.values, revealed.most, *_bids(history.demands, revealed.profits)
     bounds = [(each / value_scale).clip(max=UNBOUNDED).astype(np.float32) for each in money]

@@ -17,14 +17,12 @@ from mtica.allocation.compiled import compiled, keep
 from mtica.allocation.moves import DICE, Moves
 from mtica.learning.base import FitInfo
 from mtica.learning.nested.evidence import CHANGES, WIDTH, Evidence
-from mtica.learning.nested.learner import Langevin
+from mtica.learning.nested.learner import Langevin, Tuning
 from mtica.learning.nested.network import FAMILIES, NARROW, NestedNetwork, Smoothing, Weights, lanes
 from mtica.learning.sharing import frobenius_penalty_around
 from mtica.market import Floats, Market
 
 _STEPS_PER_STAGE, _FRESH_RIVALS = 5, 4 * (WIDTH - 1)
-# Bidders times goods, up to which twice the chains take only about a third longer.
-_SMALL = 600
 _MAX_SPEED, _CURVATURE_MEMORY = 4, 0.85
 # Fractions of the run: cooling ends, chains may leave their family, and poor chains are replaced.
 _COOLED, _RELEASED, _SELECTIONS = 0.75, 0.25, (0.35, 0.55, 0.8)
@@ -81,15 +79,11 @@ def sample(
     market: Market,
     evidence: Evidence,
     langevin: Langevin,
+    tuning: Tuning,
     rng: np.random.Generator,
 ) -> Sample:
     """Cools the chains from a loose likelihood to the real one."""
-    small = evidence.demands > 0 and market.caps.size <= _SMALL
-    moves, chains, stages = (
-        Moves.of(market),
-        langevin.chains or (16 if small else 8),
-        langevin.stages,
-    )
+    moves, chains, stages = Moves.of(market), tuning.chains, tuning.stages
     position, held = _start(network, evidence, chains, rng)
     still = jax.tree.map(np.zeros_like, position)
     lots = np.moveaxis(np.asarray(evidence.bundles), 1, -1)[..., None].repeat(chains, axis=-1)
@@ -112,12 +106,12 @@ def sample(
             noise=noise,
             slack=between(_FIRST_SLACK, langevin.slack),
             smoothing=jax.tree.map(between, _FIRST_SMOOTHING, _LAST_SMOOTHING),
-            step=langevin.step,
-            friction=langevin.friction,
+            step=tuning.step,
+            friction=tuning.friction,
             free=~held | (number >= _RELEASED * stages),
         )
         kicks = _Position(*(rng.standard_normal(x.shape, np.float32) for x in still))
-        kicks = jax.tree.map(lambda kick: langevin.temperature**0.5 * kick, kicks)
+        kicks = jax.tree.map(lambda kick: tuning.temperature**0.5 * kick, kicks)
         dice = rng.random((2, DICE, market.bidders, _FRESH_RIVALS), np.float32)
         stage = jax.tree.map(np.float32, stage)
         state, weights, found = _advance(network, state, evidence, moves, stage, kicks, dice)
@@ -126,7 +120,7 @@ def sample(
         noise *= 0.7 * np.sqrt(np.median(squares.sum(axis=0)) / max(reports, 1))
         totals = (totals + energy.sum(axis=0)) / 2
         if number in [int(when * stages) for when in _SELECTIONS]:
-            good = (totals <= totals.min() + langevin.selection * totals.min() ** 0.5).sum()
+            good = (totals <= totals.min() + tuning.selection * totals.min() ** 0.5).sum()
             order = np.resize(totals.argsort(kind="stable")[:good], chains)
             state = jax.tree.map(lambda leaf, order=order: np.asarray(leaf)[..., order], state)
             totals, replaced = totals[order], replaced + chains - int(good)

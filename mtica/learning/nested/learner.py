@@ -1,6 +1,6 @@
 """The learner for valuations of any shape."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 from pydantic import Field, PositiveFloat
 
@@ -17,14 +17,34 @@ if TYPE_CHECKING:
 
 # Bidders times goods. The time of a fit grows with that, to about a minute here.
 MAX_SIZE = 100_000
+# Bidders times goods, up to which twice the chains take only about a third longer.
+_SMALL = 600
+
+
+class Tuning(NamedTuple):
+    """The settings of `Langevin` whose defaults depend on the market and the answers."""
+
+    chains: int
+    stages: int
+    step: float
+    friction: float
+    temperature: float
+    selection: float
+
+
+_WITH_DEMANDS = Tuning(chains=8, stages=40, step=0.25, friction=0.5, temperature=0.5, selection=10)
+# Values alone make a far smoother energy, and leave much more of it to explore.
+_VALUES_ALONE = Tuning(chains=8, stages=40, step=0.5, friction=0.3, temperature=0.35, selection=4)
 
 
 @settings
 class Langevin:
     """The sampler's settings. It has no Metropolis step, so its draws are approximate.
 
+    `tuning` chooses those that are left at None.
+
     Attributes:
-        chains: The number of draws. By default 16 for a small market with demands, and else 8.
+        chains: The number of draws.
         stages: Of five gradient steps each.
         step: In standard deviations of a parameter given all the others.
         friction: The share of the kinetic energy that is drawn afresh in each stage.
@@ -35,14 +55,23 @@ class Langevin:
     """
 
     chains: Annotated[int, Field(ge=2, le=64)] | None = None
-    stages: Annotated[int, Field(ge=4)] = 40
-    step: PositiveFloat = 0.25
-    friction: Annotated[float, Field(gt=0, le=1)] = 0.5
-    temperature: PositiveFloat = 0.5
+    stages: Annotated[int, Field(ge=4)] | None = None
+    step: PositiveFloat | None = None
+    friction: Annotated[float, Field(gt=0, le=1)] | None = None
+    temperature: PositiveFloat | None = None
     least_noise: PositiveFloat = 0.02
     most_noise: PositiveFloat = 0.1
     slack: PositiveFloat = 0.07
-    selection: PositiveFloat = 10.0
+    selection: PositiveFloat | None = None
+
+    def tuning(self, market: Market, history: History) -> Tuning:
+        demands = history.demands.mask.any()
+        usual = _WITH_DEMANDS if demands else _VALUES_ALONE
+        if demands and market.caps.size <= _SMALL:
+            usual = usual._replace(chains=2 * usual.chains)
+        if not demands and market.catalogue.structured:
+            usual = usual._replace(stages=2 * usual.stages)
+        return Tuning._make(getattr(self, name) or each for name, each in usual._asdict().items())
 
 
 @settings
