@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import islice
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -32,6 +31,8 @@ _FORGIVEN = 4
 _JURY = 60
 # The quick learner is no favourite if it misjudged the sum of the second answers by this fraction.
 _MOST_BIAS = 1 / 3
+# Only the first rival can take over with a relative error above this.
+_USELESS = 0.5
 # Where nothing suggests that its network has the market's form, its intervals are so much wider.
 _DOUBT = 1.45
 
@@ -95,14 +96,12 @@ class AdaptiveLearner(HierarchicalLearner):
 
         # Informative queries are those that nobody can forecast, so a few bad rounds say little
         # against the quick learner, and one good round says much for it.
-        latest = range(reports, max(reports - _FORGIVEN, 1), -1)
-        # If it led at first, no one bidder may unseat it: a bluffer would gain by that.
-        spare = leader == 0 and market.bidders > 2
-        good = (n for n in latest if error(candidates[0], n, spare=spare) <= self.advantage)
-        # If its shape is in doubt, one such round may be luck, among a rival's easy queries.
-        if quick and next(islice(good, leader, None), None):
+        # No one bidder may unseat it: a bluffer would gain by that.
+        latest, spare = range(reports, max(reports - _FORGIVEN, 1), -1), market.bidders > 2
+        good = (error(candidates[0], n, spare=spare) <= self.advantage for n in latest)
+        if quick and not leader and any(good):
             return candidates[0]
-        step = max(market.bidders // _JURY, 1)
+        step, general = max(market.bidders // _JURY, 1), int(quick)
         for count in reached:
             errors = [1.0] * len(candidates)
             if error(candidates[leader], count, step) > 1:
@@ -110,7 +109,10 @@ class AdaptiveLearner(HierarchicalLearner):
             scores.append(np.log(errors))
             totals = np.sum(scores[-_REMEMBERED:], axis=0)
             totals[leader] -= np.log(self.advantage)
-            leader = int(totals.argmin())
+            best = int(totals.argmin())
+            # Where most answers are 0, whoever forecasts least wins without having learnt anything.
+            useless = errors[best] * self.tolerance > _USELESS * count
+            leader = leader if useless and best != general else best
         return candidates[leader]
 
     def _candidates(self, market: Market, history: History, reports: int) -> tuple[Learner, ...]:

@@ -16,6 +16,7 @@ from mtica.errors import InputError
 from mtica.learning import (
     AdaptiveLearner,
     HierarchicalLearner,
+    Langevin,
     NestedLearner,
     NestedNetwork,
     adaptive,
@@ -95,6 +96,18 @@ def test_demands_teach_what_their_values_alone_do_not():
     assert told < 0.6 * untold
 
 
+def test_the_sampler_keeps_given_settings_and_fits_the_rest_to_the_answers():
+    values = history_of(planted("additive"))
+    demands = values.demands.add(np.ones((BIDDERS, 6)), EVERY[:, 1], np.ones(BIDDERS, bool))
+    bold, careful = (
+        Langevin(stages=5).tuning(MARKET, each)
+        for each in (values, History(values.reports, demands))
+    )
+    assert None not in (*bold, *careful)
+    assert bold.stages == careful.stages == 5
+    assert bold.step > careful.step
+
+
 def test_a_wild_report_is_not_learnt_from():
     history = history_of(planted("ceiling"), reports=3)
     lot = np.eye(6, dtype=int)[np.zeros((BIDDERS, 1), int)]
@@ -108,10 +121,11 @@ def test_a_wild_report_is_not_learnt_from():
 
 
 @pytest.mark.parametrize(
-    ("shape", "network"), [("additive", "MrvmNetwork"), ("scarcest kind", "NestedNetwork")]
+    ("shape", "network"), [("its own", "MrvmNetwork"), ("scarcest kind", "NestedNetwork")]
 )
 def test_the_better_forecaster_is_chosen(shape, network):
-    values = planted(shape)
+    own = HierarchicalLearner()(MARKET, history_of(planted("additive"), reports=1), KEY).predict
+    values = own if shape == "its own" else planted(shape)
     estimate = AdaptiveLearner()(MARKET, history_of(values), KEY)
     assert estimate.info.network == network
     alone = HierarchicalLearner()(MARKET, history_of(values), KEY)
@@ -143,16 +157,23 @@ def test_one_bidder_cannot_unseat_the_favourite(bluffers, network, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("most_bias", "good", "network"),
-    [(np.inf, 1, "MrvmNetwork"), (1 / 3, 1, "rival"), (1 / 3, 2, "MrvmNetwork")],
+    ("most_bias", "early", "late", "rivals", "network"),
+    [
+        pytest.param(np.inf, 1, 0, 0, "MrvmNetwork", id="one good round keeps a favourite"),
+        pytest.param(0, 1, 0, 0, "rival", id="but does not bring back a biased one"),
+        pytest.param(0, 0.2, 0.2, 0.4, "MrvmNetwork", id="which can win the contests"),
+        pytest.param(0, 1, 1, 2, "rival", id="though not by forecasting nothing"),
+        pytest.param(np.inf, 2, 2, 1, "rival", id="as the rival may"),
+    ],
 )
-def test_a_biased_favourite_needs_two_good_rounds(most_bias, good, network, monkeypatch):
+def test_who_leads(most_bias, early, late, rivals, network, monkeypatch):
     history = history_of(planted("additive"))
     rival = Forecast(None, FitInfo(True, 0, {}, "rival"))
 
     def misses(candidate, contest):
-        early = contest.seen.reports.mask.sum(axis=1).max() < 9 - good
-        return (isinstance(candidate, HierarchicalLearner) and early) * contest.held_out.values
+        own = early if contest.seen.reports.mask.sum(axis=1).max() < 8 else late
+        error = own if isinstance(candidate, HierarchicalLearner) else rivals
+        return error * contest.held_out.values
 
     monkeypatch.setattr(adaptive, "_misses", misses)
     monkeypatch.setattr(adaptive, "_MOST_BIAS", most_bias)
