@@ -32,6 +32,8 @@ from mtica.simulation.forms.term_model import TermModel
 from mtica.simulation.measures import coverage
 
 SIX = ["capacity", "blocks", "slots", "parcels", "houses", "bands"]
+# Those of them on which values alone find out what a bidder wants.
+FOUR = ["capacity", "blocks", "houses", "bands"]
 FIVE = ["adverts", "charters", "compute", "freight", "timber"]
 HELD_OUT = ["buses", "permits", "pipelines", "power"]
 SMALL = ["gsvm", "lsvm", "srvm"]
@@ -200,8 +202,9 @@ def lies(store: Store) -> None:
         return ratio(after - before, before, "+")
 
     cases = {"`mtica` on `mrvm_10`": (more, ["mrvm_10"], "mtica")}
-    cases["`mtica_bids` on the six"] = store, SIX, "mtica_bids"
-    cases |= {f"... on `{name}`": (store, [name], "mtica_bids") for name in SIX}
+    for how, label, names in ("mtica", "four", FOUR), ("mtica_bids", "six", SIX):
+        cases[f"`{how}` on the {label}"] = store, names, how
+        cases |= {f"`{how}` on `{name}`": (store, [name], how) for name in names}
     rows = ([label, *(cell(*case, lie) for lie in LIES)] for label, case in cases.items())
     show("Gain / truthful utility", *(f"`{lie}`" for lie in LIES), rows=rows)
 

@@ -14,5 +14,5 @@ rule:
   gap: 1e-3
   regret: 0.07
   takeover_rounds: 0.2
-  revenue_weight: 0.12
+  revenue_weight: 0.2
   dominance: 0.125

@@ -28,7 +28,7 @@ _EARLY_ROUNDS = 2
 # The part of the bidders that a round of information may move.
 _MOVED = 0.5
 # The revenue, over the welfare, that is taken to be lost if a round asks nobody a takeover.
-_FORGONE = 0.1
+_FORGONE = 0.06
 
 
 @settings
@@ -55,7 +55,8 @@ class Information:
     Half-way through it asks the best allocation, which teaches about as much and leaves reports
     that fit together, should the auction end early. After that, valuations that are `Revisable`
     revise it for half of the bidders, or ask it without a dominant bidder, to set that one's
-    payment. Others ask it in every round in which it is fairly clear.
+    payment. Others ask it in every round in which it is fairly clear, and always if the estimate
+    has too `few_draws` to tell what would teach more.
 
     Attributes:
         allocation_rounds: The fraction of the rounds, at the end, that it leaves to later phases.
@@ -88,7 +89,7 @@ class Information:
         market, mean = economy.market.only(economy.present), estimate.mean()
         since = economy.round - min(economy.rounds // 2, _FIRST_SHARES)
         bundles, targets = np.zeros_like(market.caps), []
-        if not since:
+        if not since or getattr(estimate, "few_draws", False):
             bundles = best_shares(economy, mean, rng, Effort(searches=2))
         elif (valuations := revisable(economy, mean)) is None:
             shares, drawn = best_shares(economy, mean, rng, Effort(searches=2)), estimate.draw(rng)
@@ -118,14 +119,14 @@ class Allocation:
         gap: Relative, for the MILP.
         takeover_rounds: The fraction of the rounds, at the end, that ask takeovers.
         revenue_weight: Such a round asks more bidders a takeover, and fewer or none a share, if
-            that is expected to raise the welfare plus so much of the revenue. After demands it may
-            ask the allocation without a large winner instead.
+            that is expected to raise the welfare plus so much of the revenue. Unless the valuations
+            are `Revisable`, it may ask the allocation without a large winner instead.
     """
 
     method: Literal["auto", "milp"] = "auto"
     gap: NonNegativeFloat = 1e-3
     takeover_rounds: Fraction = 0.2
-    revenue_weight: NonNegativeFloat = 0.12
+    revenue_weight: NonNegativeFloat = 0.2
 
     def check(self, learner: Learner | None) -> None:
         require(self, learner, "optimistic", "cautious", "contenders", "informative")
@@ -171,9 +172,7 @@ class Allocation:
         plans = [plan(economy, shares, estimate.mean(), cautious, rng)]
         if late and not revising:
             rivals = [] if economy.is_known(shares).all() else [np.zeros_like(shares)]
-            # Each takes a search, and values alone can seldom spare a round of shares.
-            if economy.history.demands.mask.any():
-                rivals += marginal_allocations(economy, cautious, rng)
+            rivals += marginal_allocations(economy, cautious, rng)
             plans += [plan(economy, each, cautious, cautious, rng) for each in rivals]
         best = max(plans, key=lambda each: each.welfare + self.revenue_weight * each.revenue)
         return np.where(best.bundles.any(axis=1, keepdims=True), best.bundles, shares)

@@ -15,16 +15,17 @@ from mtica.allocation.exchange import ExchangeValuations
 from mtica.allocation.solver import Solver
 from mtica.learning.base import FitInfo, Posterior, tails
 from mtica.learning.nested.network import NestedNetwork, Weights, lanes
-from mtica.market import Counts, Demands, Floats, Ints, Market, Mask
+from mtica.market import Counts, Demands, Floats, Ints, Market
 
 UNBOUNDED = 1e30
 # An interval's deviation, as a multiple of the draws', and at least this fraction of the mean.
 _SPREAD, _ROUNDING = 0.95, 2e-4
 # Networks overrate far more often than they underrate. So in each deviation the lower end goes
-# part of the way to what the reports prove: further for the misjudgement, and for reports of 0.
-_DOUBT, _MOST_DOUBT = np.array([0.18, 2.9, 1.3]), 0.97
-# Without demands they also miss what a bidder wants. This stretches the upper end, with the same.
-_UNSEEN = np.array([1.3, 0, 1.2])
+# part of the way to what the reports prove: the first row, times 1, the misjudgement and the share
+# of zeros. The second stretches the upper end, as values alone miss some of what a bidder wants.
+_WITH_DEMANDS = np.array([[0.18, 2.9, 1.3], [1, 0, 0]])
+_VALUES_ALONE = np.array([[0.18, 0, 0.35], [1.9, 0, 3.3]])
+_MOST_DOUBT = 0.97
 # A cautious value is so many deviations below the mean, and is cut by so much of the misjudgement.
 _CAUTION, _DISTRUST = 1.0, 1.7
 # Among so many single lots, a matrix product finds the overlaps several times as fast.
@@ -94,6 +95,8 @@ class NestedEstimate(Posterior):
     demands: Demands
     zeros: float
 
+    few_draws = True
+
     def mean(self) -> ExchangeValuations:
         return self.valuations
 
@@ -118,11 +121,11 @@ class NestedEstimate(Posterior):
         mean, spread = self.valuations.moments(bundles)
         spread = np.hypot(_SPREAD * spread, _ROUNDING * mean)
         reach = NormalDist().inv_cdf(tails(level)[1])
-        signs = [1, self._misjudged, self.zeros]
-        doubt = min(reach * _DOUBT @ signs, _MOST_DOUBT) if self.info.converged else 1
+        factors = _WITH_DEMANDS if self.demands.mask.any() else _VALUES_ALONE
+        doubt, stretch = reach * factors @ [1, self._misjudged, self.zeros]
+        doubt = min(doubt, _MOST_DOUBT) if self.info.converged else 1
         unproved = mean - self._with(boost=0).values(bundles)
-        above = spread * (1 if self.demands.mask.any() else _UNSEEN @ signs)
-        return (mean - reach * spread - doubt * unproved).clip(0), mean + reach * above
+        return (mean - reach * spread - doubt * unproved).clip(0), mean + stretch * spread
 
     def contenders(
         self,
@@ -133,17 +136,6 @@ class NestedEstimate(Posterior):
     ) -> Counts:
         """Each draw's demand at clearing prices."""
         return self.valuations.clear(market, rng)[1]
-
-    def informative(
-        self, market: Market, asked: Counts, targets: Counts, who: Mask, rng: np.random.Generator
-    ) -> Counts:
-        """The first target if it is new, which is Thompson sampling; else the least certain.
-
-        So few draws cannot tell which other bundle would teach more.
-        """
-        known = (targets[:, :1] == asked).all(axis=-1).any(axis=-1) | ~targets[:, 0].any(axis=-1)
-        widest = super().informative(market, asked, targets, who, rng)
-        return np.where(known[:, None], widest, targets[:, 0])
 
     @cached_property
     def _misjudged(self) -> float:
