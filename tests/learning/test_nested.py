@@ -81,6 +81,22 @@ def test_the_reports_choose_the_family(shape):
     assert ((low <= truth + 1e-6) & (truth <= high + 1e-6)).mean() > 0.7
 
 
+def test_intervals_keep_within_what_the_reports_prove_and_assume_nothing_of_forbidden_bundles():
+    history, bundles = history_of(planted("additive")), EVERY[:, ::7]
+    known, values = history.reports.bundles[:, None], history.reports.values[:, None]
+    least = (values * (known <= bundles[:, :, None]).all(axis=3)).max(axis=2)
+    around = (known >= bundles[:, :, None]).all(axis=3) & history.reports.mask[:, None]
+    most = np.where(around, values, np.inf).min(axis=2)
+    estimate = NestedLearner()(MARKET, history, KEY)
+    low, high = estimate.interval(bundles, 0.999)
+    assert ((0.999 * least <= low) & (low <= high) & (high <= 1.001 * most)).all()
+
+    capped = replace(MARKET, max_lots=np.full(BIDDERS, 6))
+    low, large = replace(estimate, market=capped).interval(bundles)[0], bundles.sum(axis=2) > 6
+    np.testing.assert_allclose(low[large], least[large], rtol=1e-3)
+    assert low[~large].sum() > 1.2 * least[~large].sum()
+
+
 def test_demands_teach_what_their_values_alone_do_not():
     values, rng = planted("additive"), np.random.default_rng(3)
     history = history_of(values, reports=1)

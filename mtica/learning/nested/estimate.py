@@ -18,14 +18,16 @@ from mtica.learning.nested.network import NestedNetwork, Weights, lanes
 from mtica.market import Counts, Demands, Floats, Ints, Market
 
 UNBOUNDED = 1e30
-# An interval's deviation, as a multiple of the draws', and at least this fraction of the mean.
-_SPREAD, _ROUNDING = 0.95, 2e-4
-# Networks overrate far more often than they underrate. So in each deviation the lower end goes
-# part of the way to what the reports prove: the first row, times 1, the misjudgement and the share
-# of zeros. The second stretches the upper end, as values alone miss some of what a bidder wants.
-_WITH_DEMANDS = np.array([[0.18, 2.9, 1.3], [1, 0, 0]])
-_VALUES_ALONE = np.array([[0.18, 0, 0.35], [1.9, 0, 3.3]])
+# An interval reaches at least this fraction of the mean to either side.
+_ROUNDING = 3e-4
+# An interval's deviation, as a multiple of the draws'. In each deviation the lower and the upper
+# end also go part of the way to what the answers prove: a row each, times 1, the misjudgement and
+# the share of zeros. After demands networks mostly overrate; values alone miss what bidders want.
+_WITH_DEMANDS = 0.95, np.array([[0.18, 2.9, 1.3], [0, 0, 0]])
+_VALUES_ALONE = 1.4, np.array([[0.04, 0, 0.9], [0.04, 0, 0.7]])
 _MOST_DOUBT = 0.97
+# A factor on the networks that takes them to their upper bounds.
+_FAR = 1e12
 # A cautious value is so many deviations below the mean, and is cut by so much of the misjudgement.
 _CAUTION, _DISTRUST = 1.0, 1.7
 # Among so many single lots, a matrix product finds the overlaps several times as fast.
@@ -117,15 +119,20 @@ class NestedEstimate(Posterior):
         return replace(self._with(least=least, **upper), caution=_CAUTION)
 
     def interval(self, bundles: Ints, level: float = 0.9) -> tuple[Floats, Floats]:
-        """Normal, but longer below: down to what the reports prove, if the networks cannot fit."""
+        """Normal, stretched towards the bounds that the answers prove, and cut off at them."""
         mean, spread = self.valuations.moments(bundles)
-        spread = np.hypot(_SPREAD * spread, _ROUNDING * mean)
         reach = NormalDist().inv_cdf(tails(level)[1])
-        factors = _WITH_DEMANDS if self.demands.mask.any() else _VALUES_ALONE
-        doubt, stretch = reach * factors @ [1, self._misjudged, self.zeros]
-        doubt = min(doubt, _MOST_DOUBT) if self.info.converged else 1
-        unproved = mean - self._with(boost=0).values(bundles)
-        return (mean - reach * spread - doubt * unproved).clip(0), mean + stretch * spread
+        widening, factors = _WITH_DEMANDS if self.demands.mask.any() else _VALUES_ALONE
+        below, above = (reach * factors @ [1, self._misjudged, self.zeros]).clip(max=_MOST_DOUBT)
+        least, most = (self._with(boost=each).drawn_values(bundles).max(2) for each in (0, _FAR))
+        # Nothing like a forbidden bundle was ever asked, and no demand had to beat it.
+        permitted = self.market.permits(np.swapaxes(bundles, 0, 1)).T
+        below = np.where(permitted & self.info.converged, below, 1)
+        room = np.minimum(most - mean, self.valuations.reports.values.max(axis=1, keepdims=True))
+        low = np.maximum(mean - reach * widening * spread - below * (mean - least), least)
+        high = mean + reach * widening * spread + above * room
+        high = np.where(permitted, np.minimum(high, most), high)
+        return (1 - _ROUNDING) * low, (1 + _ROUNDING) * high
 
     def contenders(
         self,
