@@ -28,6 +28,10 @@ _HERDING = 0.1
 _SPLITTING = 0.2
 # There, the last prices have this weight, each moved by this power of its excess demand.
 _STEADY, _ADJUSTMENT = 0.5, 0.35
+# And a lot that nobody demanded costs at most so much of its last price: once, and twice in a row.
+_UNSOLD = 0.7, 0.45
+# Unless the demands cost under this part of all lots. Then the level was too high, not that price.
+_SLUMP = 0.5
 
 
 @settings
@@ -105,7 +109,9 @@ class Bidding:
         herding = _HERDING * demands.bundles[:, 0].sum() / market.catalogue.items
         if (shortage := _shortage(economy)) > max(_SHORTAGE, herding):
             aim *= max(shortage**_RISE * (last @ supply) / (aim @ supply), 1)
-        return aim
+        if structured or shortage <= _SLUMP:
+            return aim
+        return _between(aim, _marked_down(aim, demands), trust)
 
 
 @settings
@@ -127,6 +133,13 @@ class BidsAndValues(Phased):
 
 def _between(prices: Floats, others: Floats, weight: float) -> Floats:
     return prices ** (1 - weight) * others**weight
+
+
+def _marked_down(prices: Floats, demands: Demands) -> Floats:
+    """Lower for unsold lots. No answer says how far their worth lies below the last price."""
+    before, unsold = ~demands.bundles[:, -2:].any(axis=0)
+    most = demands.prices[:, -1].max(axis=0) * np.take(_UNSOLD, before)
+    return np.where(unsold, np.minimum(prices, most), prices)
 
 
 def _splitting(demands: Demands) -> float:

@@ -197,18 +197,26 @@ def test_common_worth_finds_unequal_groups_and_invents_none(planted):
     assert found / found.sum() == pytest.approx(worth / worth.sum(), abs=0.025 if planted else 0.01)
 
 
-@pytest.mark.parametrize(("second", "heeded"), [([1, 0, 0], True), ([0, 1, 1], False)])
-def test_the_learner_prices_single_lots_only_once_bidders_split_their_packages(second, heeded):
+def next_prices(learnt, *demands):
+    """After two bidders named the same bundles, the first at 0 and the others at 3 a lot."""
     market, everyone = Market.open(Catalogue.of_goods([1] * 3), 2), np.ones(2, bool)
     state = start(UNLEARNT, market)
-    for price, bundle in ((0.0, [1, 1, 0]), (3.0, second)):
-        query = DemandQuery(np.full((2, 3), price), with_value=not price)
-        values = np.full(2, np.nan if price else 10.0)
+    for number, bundle in enumerate(demands):
+        query = DemandQuery(np.full((2, 3), 3.0 * bool(number)), with_value=not number)
+        values = np.full(2, np.nan if number else 10.0)
         state = tell(state, query, DemandAnswer(np.array([bundle] * 2), values, everyone))
+    mean = SimpleNamespace(prices=lambda market: np.full(3, learnt))
+    estimate = SimpleNamespace(predict=lambda x: 5.0 * x.sum(axis=-1), mean=lambda: mean)
+    return Bidding()(economy_of(state), estimate, None).prices[0]
 
-    def prices(learnt):
-        mean = SimpleNamespace(prices=lambda market: np.full(3, learnt))
-        estimate = SimpleNamespace(predict=lambda x: 5.0 * x.sum(axis=-1), mean=lambda: mean)
-        return Bidding()(economy_of(state), estimate, None).prices
 
-    assert (prices(50.0) > prices(5.0)).all() == heeded
+@pytest.mark.parametrize(("second", "heeded"), [([1, 0, 0], True), ([0, 1, 1], False)])
+def test_the_learner_prices_single_lots_only_once_bidders_split_their_packages(second, heeded):
+    high, low = (next_prices(learnt, [1, 1, 0], second) for learnt in (50.0, 5.0))
+    assert (high[0] > low[0]) == heeded
+
+
+def test_unsold_lots_get_cheaper_whatever_the_learner_thinks_unless_all_are_unsold():
+    wanted, once, twice = next_prices(500.0, [1, 1, 1], [1, 1, 0], [1, 0, 0])
+    assert twice < once < 3 < wanted
+    assert (next_prices(500.0, [1, 1, 1], [1, 1, 0], [0, 0, 0]) > 3).all()
