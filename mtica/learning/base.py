@@ -54,7 +54,8 @@ class Posterior(Estimate, Protocol):
     """An estimate that knows how sure it is.
 
     A subclass needs only `info`, `mean` and `draw`. It overrides the rest where it can do better.
-    Methods that take a market expect `market.only(present)`.
+    Methods that take a market expect `market.only(present)`. One with `few_draws = True` is asked
+    for an informative bundle only where a bidder's share of the allocation is nothing new.
     """
 
     def draw(self, rng: np.random.Generator) -> Valuations:
