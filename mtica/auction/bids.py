@@ -137,7 +137,7 @@ def _between(prices: Floats, others: Floats, weight: float) -> Floats:
 
 def _marked_down(prices: Floats, demands: Demands) -> Floats:
     """Lower for unsold lots. No answer says how far their worth lies below the last price."""
-    before, unsold = ~demands.bundles[:, -2:].any(axis=0)
+    before, unsold = demands.bundles[:, -2:].sum(axis=0) == 0
     most = demands.prices[:, -1].max(axis=0) * np.take(_UNSOLD, before)
     return np.where(unsold, np.minimum(prices, most), prices)
 
