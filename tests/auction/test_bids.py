@@ -210,10 +210,13 @@ def next_prices(learnt, *demands):
     return Bidding()(economy_of(state), estimate, None).prices[0]
 
 
-@pytest.mark.parametrize(("second", "heeded"), [([1, 0, 0], True), ([0, 1, 1], False)])
-def test_the_learner_prices_single_lots_only_once_bidders_split_their_packages(second, heeded):
-    high, low = (next_prices(learnt, [1, 1, 0], second) for learnt in (50.0, 5.0))
-    assert (high[0] > low[0]) == heeded
+# After a split no lot is left unsold, as its markdown would hide the learner's price.
+@pytest.mark.parametrize(
+    ("later", "heeded"), [([[1, 0, 0], [1, 1, 1]], True), ([[0, 1, 1]], False)]
+)
+def test_the_learner_prices_single_lots_only_once_bidders_split_their_packages(later, heeded):
+    high, low = (next_prices(learnt, [1, 1, 0], *later) for learnt in (50.0, 5.0))
+    assert ((high > low) == heeded).all()
 
 
 def test_unsold_lots_get_cheaper_whatever_the_learner_thinks_unless_all_are_unsold():
