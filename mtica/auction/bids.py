@@ -98,7 +98,8 @@ class Bidding:
         demands, structured = history.demands, market.catalogue.structured
         # Whole packages fit together only if many are named, which these prices bring about.
         trust = 1 if structured else min(_splitting(demands) / _SPLITTING, 1)
-        if not (trust and self.learnt) or (learnt := estimate.mean().prices(market)) is None:
+        valuations = getattr(estimate, "cautious", estimate.mean)
+        if not (trust and self.learnt) or (learnt := valuations().prices(market)) is None:
             return prices
         aim = _between(prices, np.maximum(learnt, prices / 10), self.learnt)
         last, supply = demands.prices[:, -1].max(axis=0), market.catalogue.supply

@@ -139,10 +139,12 @@ class Allocation:
         effort = Effort(exact=self.method == "milp", gap=self.gap)
         market, demands = economy.market.only(economy.present), economy.history.demands
         # Demands have explored already, and leave few value queries to be wrong with.
-        explored = demands.mask.any()
-        early = explored and economy.round - demands.mask.shape[1] < _EARLY_ROUNDS
-        late = _late(economy, self.takeover_rounds) and not early
-        hopeful = estimate.cautious() if explored else estimate.optimistic(_optimism(economy, rng))
+        explored, valued = demands.mask.any(), economy.round - demands.mask.shape[1]
+        late = _late(economy, self.takeover_rounds) and not (explored and valued < _EARLY_ROUNDS)
+        if explored:
+            hopeful = estimate.cautious(fallback=valued > 0)
+        else:
+            hopeful = estimate.optimistic(_optimism(economy, rng))
         bundles = best_shares(economy, hopeful, rng, effort)
         if explored and economy.left > _FEW_QUERIES and economy.is_known(bundles).all():
             hopeful = estimate.optimistic(2 * _optimism(economy, rng))

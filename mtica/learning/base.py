@@ -72,8 +72,11 @@ class Posterior(Estimate, Protocol):
         """The mean, with unasked bundles given the benefit of what the model cannot express."""
         return self.mean()
 
-    def cautious(self) -> Valuations:
-        """The mean, less the margin by which promising unasked bundles tend to disappoint."""
+    def cautious(self, fallback: bool = False) -> Valuations:
+        """The mean, less the margin by which promising unasked bundles tend to disappoint.
+
+        The margin may be smaller with a `fallback`: reports that can win if the new bundles fail.
+        """
         return self.mean()
 
     def contenders(

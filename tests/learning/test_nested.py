@@ -97,19 +97,51 @@ def test_intervals_keep_within_what_the_reports_prove_and_assume_nothing_of_forb
     assert low[~large].sum() > 1.2 * least[~large].sum()
 
 
-def test_demands_teach_what_their_values_alone_do_not():
-    values, rng = planted("additive"), np.random.default_rng(3)
-    history = history_of(values, reports=1)
+def with_demands(history, values, prices):
     demands = history.demands
-    for _ in range(5):
-        prices = np.tile(rng.uniform(6, 16, 6), (BIDDERS, 1))
-        best = (values(EVERY) - EVERY @ prices[0]).argmax(axis=1)
-        demands = demands.add(prices, EVERY[0, best], np.ones(BIDDERS, bool))
+    for each in prices:
+        best = EVERY[0, (values(EVERY) - EVERY @ each).argmax(axis=1)]
+        demands = demands.add(np.tile(each, (BIDDERS, 1)), best, np.ones(BIDDERS, bool))
+    return History(history.reports, demands)
+
+
+def test_demands_teach_what_their_values_alone_do_not():
+    values, prices = planted("additive"), np.random.default_rng(3).uniform(6, 16, (5, 6))
+    history = history_of(values, reports=1)
     told, untold = (
         error(NestedLearner()(MARKET, each, KEY), values)
-        for each in (History(history.reports, demands), history)
+        for each in (with_demands(history, values, prices), history)
     )
     assert told < 0.6 * untold
+
+
+def test_cautious_values_keep_the_reports_and_rationalise_the_demands():
+    values, prices = planted("ceiling"), np.random.default_rng(3).uniform(6, 16, (3, 6))
+    history = with_demands(history_of(values, reports=2), values, prices)
+    estimate, reports = NestedLearner()(MARKET, history, KEY), history.reports
+    wary, bolder = (estimate.cautious(fallback=each) for each in (False, True))
+    for each in (wary, bolder):
+        np.testing.assert_allclose(each.values(reports.bundles), reports.values, atol=1e-3)
+        named = np.hstack([reports.bundles, history.demands.bundles])
+        best = (each.values(named)[..., None] - named @ prices.T).max(axis=1)
+        profits = each.values(EVERY)[..., None] - EVERY @ prices.T
+        assert (profits.max(axis=1) <= best + 1e-3).all()
+    low, high = (each.moments(EVERY)[0] for each in (wary, bolder))
+    assert (low <= high + 1e-3).all()
+    assert low.sum() < high.sum()
+
+
+def test_only_lots_beyond_the_counts_are_discounted():
+    network, counts = NestedNetwork(CATALOGUE), np.array([[2, 1, 0, 0, 1, 2], [0] * 6])
+    flat = np.random.default_rng(0).normal(
+        network.prior().mean, 0.3, (len(network.prior().mean), 4)
+    )
+    weights, every = network.weights_of(flat.astype(np.float32), Smoothing()), EVERY[0, ..., None]
+    # Two draws of each bidder. A cut of 1 is the same as not having those lots.
+    expected = network.value(weights, np.minimum(every, counts.T.repeat(2, axis=1)) * 1.0)
+    found = network.value(network.discounted(weights, counts, 1), every * 1.0)
+    assert expected.max() > 0
+    np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
 def test_the_sampler_keeps_given_settings_and_fits_the_rest_to_the_answers():

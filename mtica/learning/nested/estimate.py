@@ -30,10 +30,11 @@ _MOST_DOUBT = 0.97
 _FAR = 1e12
 # A cautious value is so many deviations below the mean, and is cut by so much of the misjudgement.
 _CAUTION, _DISTRUST = 1.0, 1.7
+# After demands it is also cut by so much of its distance from the bundles that the bidder named,
+# and lots that were in none of them add so much less. Their worth is known only from above.
+_FADING, _UNNAMED = 0.15, 0.4
 # Among so many single lots, a matrix product finds the overlaps several times as fast.
 _MANY_GOODS = 200
-# The fields of `BoundedDraws` that scale an unasked bundle's value.
-_UPPER = "boost", "most", "prices", "profits"
 
 
 @struct.dataclass
@@ -48,6 +49,8 @@ class BoundedDraws:
         known: Bundles [bidders, slots, goods], worth from `least` to `most` [bidders, slots].
         prices: [bidders, rounds, goods], at which the profits were at most `profits`.
         boost: A factor on the networks, before those bounds.
+        trust: A factor after the upper bounds, and before the lower ones.
+        fading: The part of that which is lost at a bundle that shares no lot with a known one.
     """
 
     network: NestedNetwork = struct.field(pytree_node=False)
@@ -58,6 +61,8 @@ class BoundedDraws:
     prices: Any
     profits: Any
     boost: Any = np.float32(1)
+    trust: Any = np.float32(1)
+    fading: Any = np.float32(0)
 
     def __call__(self, bundles: jax.Array) -> jax.Array:
         (bidders, k, goods, _), each = bundles.shape, bundles[:, :, None]
@@ -78,7 +83,9 @@ class BoundedDraws:
         high = jnp.where(apart == other - own, most, UNBOUNDED).min(axis=2)
         costs = keep((each * self.prices[:, None, :, :, None]).sum(axis=3))
         high = jnp.minimum(high, (costs + self.profits[:, None, :, None]).min(axis=2))
-        return keep(jnp.maximum(jnp.minimum(self.boost * values, keep(high)), keep(low)))
+        distance = (apart / (own + other).clip(1)).min(axis=2)
+        trust = keep(self.trust * (1 - self.fading * distance))
+        return keep(jnp.maximum(trust * jnp.minimum(self.boost * values, keep(high)), keep(low)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,13 +117,20 @@ class NestedEstimate(Posterior):
     def optimistic(self, deviations: float) -> ExchangeValuations:
         return self._with(boost=1 + deviations * self.noise)
 
-    def cautious(self) -> ExchangeValuations:
-        """Unasked bundles are discounted as far as the networks misjudge the latest demands."""
-        valuations, draws = self.valuations, cast(BoundedDraws, self.valuations.draws)
+    def cautious(self, fallback: bool = False) -> ExchangeValuations:
+        """Discounts what no answer vouches for, the more as the networks misjudge the demands."""
+        known, draws = self.valuations.reports, cast(BoundedDraws, self.valuations.draws)
+        guesses = known.values / self.valuations.value_scale
+        prices, proved = np.asarray(draws.prices), np.asarray(draws.profits)
+        # No bundle beats a demand, so its guessed profit bounds them all.
+        guessed = (guesses[:, None] - prices @ known.bundles.mT).max(axis=2, initial=0)
+        profits = np.where(prices.any(axis=2), np.minimum(guessed, proved), proved)
         trust = max(1 - _DISTRUST * self._misjudged, 1e-3)
-        upper = {name: trust * np.asarray(getattr(draws, name)) for name in _UPPER}
-        least = valuations.reports.values / valuations.value_scale
-        return replace(self._with(least=least, **upper), caution=_CAUTION)
+        fields: dict[str, Any] = {"least": guesses, "profits": profits, "trust": trust}
+        if self.demands.mask.any() and not fallback:
+            weights = draws.network.discounted(draws.weights, known.bundles.max(axis=1), _UNNAMED)
+            fields |= {"weights": weights, "fading": _FADING}
+        return replace(self._with(**fields), caution=_CAUTION)
 
     def interval(self, bundles: Ints, level: float = 0.9) -> tuple[Floats, Floats]:
         """Normal, stretched towards the bounds that the answers prove, and cut off at them."""
@@ -163,6 +177,6 @@ class NestedEstimate(Posterior):
         return float((best - chosen).clip(0).sum() / (worth or 1))
 
     def _with(self, **fields: Any) -> ExchangeValuations:
-        fields = {name: np.asarray(each, np.float32) for name, each in fields.items()}
+        fields = jax.tree.map(lambda each: np.asarray(each, np.float32), fields)
         draws = replace(cast(BoundedDraws, self.valuations.draws), **fields)
         return replace(self.valuations, draws=draws)

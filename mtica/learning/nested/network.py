@@ -269,6 +269,14 @@ class NestedNetwork(nn.Module):
         return keep(slopes[0] * level + (slopes[1:3] * bent).sum(axis=-2) + step)
 
     @nn.nowrap
+    def discounted(self, weights: Weights, counts: Ints, cut: float) -> Weights:
+        """Weights in `lanes` under which lots beyond the counts [bidders, goods] add less."""
+        knots, steps = _column(*self.knots()), np.asarray(weights.steps)
+        beyond = ((knots[1:] - counts.T[self.grid(), None]) / np.diff(knots, axis=0)).clip(0, 1)
+        factors = (1 - cut * beyond).repeat(steps.shape[-1] // len(counts), axis=-1)
+        return weights._replace(steps=steps * factors)
+
+    @nn.nowrap
     def _lot_curves(self, free: dict[str, jax.Array]) -> Any:
         """Steps [nests, members, knots, draws]: a first block of lots, then ever less for more."""
         if "block" not in free:
