@@ -3,6 +3,7 @@
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveInt
 
+from mtica.allocation.valuations import Valuations
 from mtica.auction.informed import Allocation, Fraction
 from mtica.auction.mechanism import Economy, QueryRule
 from mtica.auction.phases import Phased, require
@@ -98,8 +99,7 @@ class Bidding:
         demands, structured = history.demands, market.catalogue.structured
         # Whole packages fit together only if many are named, which these prices bring about.
         trust = 1 if structured else min(_splitting(demands) / _SPLITTING, 1)
-        valuations = getattr(estimate, "cautious", estimate.mean)
-        if not (trust and self.learnt) or (learnt := valuations().prices(market)) is None:
+        if not (trust and self.learnt) or (learnt := _cautious(estimate).prices(market)) is None:
             return prices
         aim = _between(prices, np.maximum(learnt, prices / 10), self.learnt)
         last, supply = demands.prices[:, -1].max(axis=0), market.catalogue.supply
@@ -130,6 +130,11 @@ class BidsAndValues(Phased):
     def phases(self) -> tuple[QueryRule, ...]:
         rest = Allocation(takeover_rounds=self.takeover_rounds, revenue_weight=self.revenue_weight)
         return Bidding(self.closing, self.streak, self.learnt), rest
+
+
+def _cautious(estimate: Estimate) -> Valuations:
+    """An estimate that is no `Posterior` has only its mean."""
+    return estimate.cautious() if hasattr(estimate, "cautious") else estimate.mean()
 
 
 def _between(prices: Floats, others: Floats, weight: float) -> Floats:

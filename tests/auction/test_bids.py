@@ -197,7 +197,7 @@ def test_common_worth_finds_unequal_groups_and_invents_none(planted):
     assert found / found.sum() == pytest.approx(worth / worth.sum(), abs=0.025 if planted else 0.01)
 
 
-def next_prices(learnt, *demands):
+def next_prices(learnt, *demands, **methods):
     """After two bidders named the same bundles, the first at 0 and the others at 3 a lot."""
     market, everyone = Market.open(Catalogue.of_goods([1] * 3), 2), np.ones(2, bool)
     state = start(UNLEARNT, market)
@@ -206,7 +206,7 @@ def next_prices(learnt, *demands):
         values = np.full(2, np.nan if number else 10.0)
         state = tell(state, query, DemandAnswer(np.array([bundle] * 2), values, everyone))
     mean = SimpleNamespace(prices=lambda market: np.full(3, learnt))
-    estimate = SimpleNamespace(predict=lambda x: 5.0 * x.sum(axis=-1), mean=lambda: mean)
+    estimate = SimpleNamespace(predict=lambda x: 5.0 * x.sum(axis=-1), mean=lambda: mean, **methods)
     return Bidding()(economy_of(state), estimate, None).prices[0]
 
 
@@ -217,6 +217,15 @@ def next_prices(learnt, *demands):
 def test_the_learner_prices_single_lots_only_once_bidders_split_their_packages(later, heeded):
     high, low = (next_prices(learnt, [1, 1, 0], *later) for learnt in (50.0, 5.0))
     assert ((high > low) == heeded).all()
+
+
+def test_cautious_values_set_the_prices_where_the_estimate_has_them():
+    demands, low = (
+        ([1, 1, 0], [1, 0, 0], [1, 1, 1]),
+        SimpleNamespace(prices=lambda _: np.full(3, 5.0)),
+    )
+    found = next_prices(50.0, *demands, cautious=lambda: low)
+    assert found == pytest.approx(next_prices(5.0, *demands))
 
 
 def test_unsold_lots_get_cheaper_whatever_the_learner_thinks_unless_all_are_unsold():
