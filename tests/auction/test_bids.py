@@ -220,10 +220,8 @@ def test_the_learner_prices_single_lots_only_once_bidders_split_their_packages(l
 
 
 def test_cautious_values_set_the_prices_where_the_estimate_has_them():
-    demands, low = (
-        ([1, 1, 0], [1, 0, 0], [1, 1, 1]),
-        SimpleNamespace(prices=lambda _: np.full(3, 5.0)),
-    )
+    demands = [1, 1, 0], [1, 0, 0], [1, 1, 1]
+    low = SimpleNamespace(prices=lambda _: np.full(3, 5.0))
     found = next_prices(50.0, *demands, cautious=lambda: low)
     assert found == pytest.approx(next_prices(5.0, *demands))
 
